@@ -1,0 +1,1 @@
+"""Everything that SWIPENET Studio computes and stores. Nothing here knows Qt."""

@@ -1,0 +1,123 @@
+"""The selective ensemble (Eq. 14-21): diversity, greedy selection, member weights and fusion."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from core.boxes import Array, Boxes
+
+NMS_IOU = 0.45
+
+
+@dataclass(frozen=True)
+class Pick:
+    """One step of the greedy selection."""
+
+    round: int
+    ap50: float  # on validation, of this pick fused with all earlier ones
+    diversity: float | None  # Eq. 16
+    weight: float | None  # lambda; both are None for a pick past the chosen size
+
+
+def members(picks: Sequence[Pick]) -> dict[int, float]:
+    """The ensemble: each member's round and lambda."""
+    return {pick.round: pick.weight for pick in picks if pick.weight is not None}
+
+
+def outcome_counts(found_m: Array, found_n: Array) -> tuple[int, int, int, int]:
+    """How many objects both found, neither, only m, and only n."""
+    return (
+        int(np.sum(found_m & found_n)),
+        int(np.sum(~found_m & ~found_n)),
+        int(np.sum(found_m & ~found_n)),
+        int(np.sum(~found_m & found_n)),
+    )
+
+
+def q_statistic(found_m: Array, found_n: Array) -> float:
+    """Eq. 15: 1 for detectors that miss the same objects, -1 for opposites."""
+    if np.array_equal(found_m, found_n):
+        return 1.0
+    # Half an object in each count avoids 0/0, and Q = 1 whenever one's misses lie inside the other's.
+    both, neither, only_m, only_n = (count + 0.5 for count in outcome_counts(found_m, found_n))
+    return (both * neither - only_m * only_n) / (both * neither + only_m * only_n)
+
+
+def q_matrix(found: Sequence[Array]) -> Array:
+    return np.array([[q_statistic(m, n) for n in found] for m in found])
+
+
+def greedy_order(q: Array, first: int) -> list[int]:
+    """Eq. 14: add the detector least like those already picked. The paper's argmax would add the most alike."""
+    order = [first]
+    while len(order) < len(q):
+        likeness = q[:, order].sum(axis=1)
+        likeness[order] = np.inf
+        order.append(int(likeness.argmin()))
+    return order
+
+
+def diversity(q: Array) -> Array:
+    """Eq. 16 and 17: each member's mean unlikeness to the others, 0 to 1."""
+    unlikeness = 0.5 * (1 - q)
+    np.fill_diagonal(unlikeness, 0)
+    return unlikeness.sum(axis=1) / max(len(q) - 1, 1)
+
+
+def member_weights(q: Array, alphas: Array) -> Array:
+    """Eq. 18: lambda. Where that is 0/0, alpha alone decides, and failing that the members are equal."""
+    merit = next(m for m in (diversity(q) * alphas, alphas, np.ones(len(q))) if m.sum() > 0)
+    return len(q) * merit / merit.sum()
+
+
+def fuse(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> Boxes:
+    """Eq. 19-21, with both arguments keyed by round. Dividing by the largest lambda keeps scores within 0 to 1."""
+    largest = max(weights.values())
+    return suppress(
+        Boxes.join(
+            replace(detections[number], scores=detections[number].scores * weight / largest)
+            for number, weight in weights.items()
+        )
+    )
+
+
+def suppress(detections: Boxes, max_iou: float = NMS_IOU) -> Boxes:
+    """Non-maximum suppression within each image and class."""
+    xywh = np.hstack([detections.xyxy[:, :2], detections.sizes])
+    kept = [np.zeros(0, np.int64)]
+    for _, rows in detections.rows_by_image():
+        winners = cv2.dnn.NMSBoxesBatched(
+            xywh[rows].tolist(), detections.scores[rows].tolist(), detections.class_ids[rows].tolist(), 0, max_iou
+        )
+        kept.append(rows[np.asarray(winners, np.int64)])
+    return detections[np.concatenate(kept)]
+
+
+def select(
+    detections: Mapping[int, Boxes],
+    found: Mapping[int, Array],
+    alphas: Mapping[int, float],
+    score: Callable[[Boxes], float],
+) -> list[Pick]:
+    """Order the rounds in `detections` greedily from the best, and keep as many as score best together.
+
+    `detections` and `found` are on validation, and `score` gives AP50 there.
+    """
+    rounds = list(detections)
+    q = q_matrix([found[number] for number in rounds])
+    order = greedy_order(q, int(np.argmax([score(detections[number]) for number in rounds])))
+    rounds, q = [rounds[i] for i in order], q[np.ix_(order, order)]
+
+    def weights_of(size: int) -> dict[int, float]:
+        lambdas = member_weights(q[:size, :size], np.array([alphas[number] for number in rounds[:size]]))
+        return dict(zip(rounds[:size], lambdas.tolist(), strict=True))
+
+    scores = [score(fuse(detections, weights_of(size))) for size in range(1, len(rounds) + 1)]
+    size = int(np.argmax(scores)) + 1
+    weights, diversities = weights_of(size), diversity(q[:size, :size]).tolist()
+    return [
+        Pick(number, scores[i], diversities[i] if i < size else None, weights.get(number))
+        for i, number in enumerate(rounds)
+    ]

@@ -1,0 +1,11 @@
+"""Numbers in sentences."""
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 box`, `1,200 boxes`."""
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith(('s', 'x')) else 's'}"
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(max(seconds, 0)), 60)
+    return f"{minutes}:{rest:02}"
