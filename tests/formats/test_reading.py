@@ -1,0 +1,218 @@
+import json
+
+import pytest
+from builders import coco_document, write_coco, write_image
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from core.errors import UserError
+from core.events import Monitor
+from core.formats.discover import read_dataset
+from core.formats.inspection import inspect
+
+reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+def read(source, **options):
+    dataset = read_dataset(source, **options)
+    inspect(dataset, Monitor())
+    return dataset
+
+
+def boxes(picture):
+    return [(label.class_name, tuple(round(value, 3) for value in label.corners)) for label in picture.labels]
+
+
+def problems(dataset):
+    return "\n".join(map(str, dataset.problems))
+
+
+def test_coco_as_people_save_it(tmp_path):
+    document = {
+        "images": [{"id": "7", "file_name": "dive 1\\海.JPG"}],
+        "categories": [
+            {"id": 0, "name": "animals", "supercategory": "none"},
+            {"id": 74673216, "name": "crab", "supercategory": "animals"},
+            {"id": 5, "name": "unseen", "supercategory": "animals"},
+        ],
+        "annotations": [
+            {"image_id": 7, "category_id": "74673216", "bbox": ["1.5", 2, 3, 4], "iscrowd": None},
+            {
+                "image_id": "7",
+                "category_id": 74673216,
+                "segmentation": [[10, 10, 20, 12, 15, 30], [5, 11, 6, 11, 6, 12]],
+            },
+            {"image_id": 7, "category_id": 74673216, "bbox": [70, 40, -20, 20], "iscrowd": 1},
+        ],
+    }
+    path = write_coco(tmp_path / "labels.json", document)
+    path.write_text(json.dumps(document, indent=1).replace("\n", "\r\n"), "utf-8-sig")
+    dataset = read(path)
+    assert dataset.classes == {"crab": 74673216, "unseen": 5}
+    assert [corners for _, corners in boxes(dataset.pictures[0])] == [
+        (1.5, 2, 4.5, 6),
+        (5, 10, 20, 30),
+        (50, 40, 64, 48),
+    ]
+    assert [label.crowd for label in dataset.pictures[0].labels] == [False, False, True]
+    assert not dataset.problems
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"bbox": [1, 1, 0, 5]}, "no area"),
+        ({"bbox": [100, 1, 5, 5]}, "outside the image"),
+        ({"bbox": [float("nan"), 1, 5, 5]}, "not a number"),
+        ({"bbox": [1, 2, 3]}, "four numbers"),
+        ({"image_id": 999}, "no image with the id 999"),
+        ({"category_id": 999}, "no category with the id 999"),
+        ({}, "repeats another"),
+    ],
+)
+def test_a_bad_box_is_reported_and_the_rest_are_read(tmp_path, change, cause):
+    document = coco_document()
+    document["annotations"].append(document["annotations"][0] | change)
+    dataset = read(write_coco(tmp_path / "labels.json", document))
+    assert sum(len(picture.labels) for picture in dataset.pictures) == 8
+    assert "labels.json, annotation 9" in problems(dataset)
+    assert cause in problems(dataset)
+
+
+def test_bad_images_are_reported(tmp_path):
+    document = coco_document(5)
+    document["images"][4] |= {"width": 48, "height": 64}
+    path = write_coco(tmp_path / "labels.json", document)
+    (tmp_path / "img0.jpg").write_bytes(b"junk")
+    (tmp_path / "img1.jpg").unlink()
+    (tmp_path / "img3.jpg").write_bytes((tmp_path / "img2.jpg").read_bytes())
+    dataset = read(path)
+    assert [picture.name for picture in dataset.pictures] == ["img2.jpg", "img3.jpg", "img4.jpg"]
+    for cause in ("img0.jpg: this is not", "img1.jpg: the image file is missing", "same picture as img2", "upright"):
+        assert cause in problems(dataset)
+
+
+def test_splits_come_from_file_and_folder_names_and_namesakes_stay_apart(tmp_path):
+    for folder in ("train", "valid"):
+        write_coco(tmp_path / "test" / folder / "_annotations.coco.json")
+    (tmp_path / "test" / "broken.json").write_text("{")
+    dataset = read(tmp_path / "test")
+    assert [picture.split for picture in dataset.pictures] == ["train"] * 4 + ["val"] * 4
+    assert "broken.json: the file is not valid JSON" in problems(dataset)
+
+
+def test_the_official_coco_layout_and_an_image_folder_elsewhere(tmp_path):
+    written = write_coco(tmp_path / "val2017" / "x.json")
+    (tmp_path / "annotations").mkdir()
+    labels = written.rename(tmp_path / "annotations" / "instances_val2017.json")
+    assert {picture.split for picture in read(labels).pictures} == {"val"}
+    (tmp_path / "val2017").rename(tmp_path / "elsewhere")
+    with pytest.raises(UserError, match="--images"):
+        read(labels)
+    assert len(read(labels, image_folder=tmp_path / "elsewhere").pictures) == 4
+
+
+def test_another_encoding_is_named_and_can_be_read(tmp_path):
+    path = write_coco(tmp_path / "labels.json")
+    path.write_text(path.read_text().replace("crab", "étrille"), "latin-1")
+    with pytest.raises(UserError, match=r"labels\.json.*--encoding"):
+        read(path)
+    assert "étrille" in read(path, encoding="latin-1").classes
+
+
+def write_yolo(root, text, names="[crab, no]"):
+    write_image(root / "train" / "images" / "a.b.jpg")
+    (root / "train" / "labels").mkdir(exist_ok=True)
+    (root / "train" / "labels" / "a.b.txt").write_text(text, "utf-8", newline="")
+    (root / "data.yaml").write_text(f"train: ../train/images\nnames: {names}\n")
+    return root
+
+
+@pytest.mark.parametrize("names", ["[crab, no]", "{1: no, 0: crab}"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 0.5 0.5 0.25 0.5",
+        "\ufeff\r\n1\t0.5\t0.5\t0.25\t0.5\r\n\r\n",
+        "1,0.5,0.5,0.25,0.5",
+        "1, 0.5, 0.5, 0.25, 0.5",
+        "1 0,5 0,5 0,25 0,5",
+        "1.0 0.5 0.5 0.25 0.5 0.93",
+        "1 0.375 0.25 0.625 0.25 0.5 0.75",
+    ],
+)
+def test_yolo_rows_as_people_save_them(tmp_path, text, names):
+    dataset = read(write_yolo(tmp_path, text, names))
+    assert list(dataset.classes) == ["crab", "no"]
+    assert boxes(dataset.pictures[0]) == [("no", (24, 12, 40, 36))]
+    assert not dataset.problems
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"), [("5 .5 .5 .1 .1", "class 5 has no name"), ("0 30 20 9 9", "fractions"), ("x", "numbers")]
+)
+def test_a_bad_yolo_row_is_named_and_does_not_make_a_background_image(tmp_path, line, cause):
+    dataset = read(write_yolo(tmp_path, f"\n{line}"))
+    assert "a.b.txt, line 2" in problems(dataset)
+    assert cause in problems(dataset)
+    assert not dataset.pictures[0].labelled
+
+
+def test_yolo_backgrounds_and_an_unlisted_test_folder(tmp_path):
+    write_yolo(tmp_path, "0 .5 .5 .1 .1")
+    write_image(tmp_path / "train" / "images" / "empty.jpg")
+    write_image(tmp_path / "test" / "images" / "IMG_1_MOV-3_jpg.rf.9f.jpg").with_suffix(".txt").write_text("")
+    dataset = read(tmp_path / "data.yaml")
+    assert [(p.split, p.labelled, len(p.labels)) for p in dataset.pictures] == [
+        ("train", True, 1),
+        ("train", True, 0),
+        ("test", True, 0),
+    ]
+    assert dataset.pictures[2].group == "IMG_1_MOV"
+
+
+def test_yolo_list_files_and_classes_txt(tmp_path):
+    write_image(tmp_path / "a.jpg").with_suffix(".txt").write_text("1 .5 .5 .25 .5")
+    (tmp_path / "classes.txt").write_text("zebra fish\nanemone\n")
+    assert boxes(read(tmp_path).pictures[0]) == [("anemone", (24, 12, 40, 36))]
+    (tmp_path / "list.txt").write_text("C:\\old\\place\\a.jpg\n")
+    (tmp_path / "set.yml").write_text("val: list.txt\nnames: [x, y]")
+    assert [(picture.split, boxes(picture)[0][0]) for picture in read(tmp_path).pictures] == [("val", "y")]
+
+
+def test_bare_images_are_unlabelled_but_unknown_labels_are_not_passed_over(tmp_path):
+    with pytest.raises(UserError, match="No images"):
+        read(tmp_path)
+    write_image(tmp_path / "a.jpg")
+    assert not read(tmp_path).pictures[0].labelled
+    (tmp_path / "a.xml").write_text("<annotation/>")
+    with pytest.raises(UserError, match=r"a\.xml looks like labels"):
+        read(tmp_path)
+
+
+JUNK = st.recursive(
+    st.none() | st.integers() | st.floats() | st.text(max_size=4),
+    lambda inner: st.lists(inner, max_size=5) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
+    max_leaves=6,
+)
+FIELDS = ["id", "image_id", "category_id", "bbox", "segmentation", "file_name", "width", "name", "split", "path"]
+
+
+@settings(reusing_files, max_examples=300)
+@given(st.sampled_from(["images", "annotations", "categories"]), st.sampled_from([*FIELDS, None]), JUNK)
+def test_junk_in_one_coco_record_never_stops_the_import(tmp_path, section, field, junk):
+    document = coco_document()
+    path = write_coco(tmp_path / "labels.json", document)
+    document[section][0] = junk if field is None else document[section][0] | {field: junk}
+    path.write_text(json.dumps(document))
+    assert sum(len(picture.labels) for picture in read(path).pictures) >= 3
+
+
+@reusing_files
+@given(st.text("0123456789.,; -enaif\t\n", max_size=40))
+def test_any_yolo_text_gives_only_sound_boxes(tmp_path, text):
+    (picture,) = read(write_yolo(tmp_path, f"0 .5 .5 .1 .1\n{text}")).pictures
+    assert picture.labels
+    for _, (x0, y0, x1, y1) in boxes(picture):
+        assert 0 <= x0 <= x1 <= 64
+        assert 0 <= y0 <= y1 <= 48
