@@ -1,0 +1,1 @@
+"""The networks, their anchors and their loss."""

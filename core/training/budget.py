@@ -1,0 +1,97 @@
+"""Fitting a run to its time budget, from measured speeds."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.errors import UserError
+from core.events import Monitor
+
+_LEAST_EPOCHS = 1.0  # a run that cannot manage this is refused
+_USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
+_MOST_SHARE_FOR_VIEWS = 0.15
+_SECONDS_TO_FINISH = 1.5
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Seconds."""
+
+    views: list[float]  # to cache what is missing of each view; the first is needed, and the rest help
+    epoch: float
+    assessment: float  # to run a round's detector on every image, rank the suspects and store it all
+
+
+@dataclass(frozen=True)
+class Plan:
+    view_count: int
+    round_count: int
+    warning: str = ""
+
+
+def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int) -> Plan:
+    """As many of the rounds as can be useful in the `seconds` that are left, or a refusal that says what is needed."""
+    overhead = 60 * minutes_given - seconds + costs.views[0] + _SECONDS_TO_FINISH
+    spare = 60 * minutes_given - overhead
+
+    def needed(round_count: int) -> float:
+        return round_count * (costs.assessment + _USEFUL_EPOCHS * costs.epoch)
+
+    def minutes(for_rounds: float) -> str:
+        return f"{math.ceil((overhead + for_rounds) * 1.15 / 6) / 10:g}"
+
+    whole = f"all {wanted} rounds need about {minutes(needed(wanted) + sum(costs.views[1:2]))}"
+    least = costs.assessment + _LEAST_EPOCHS * costs.epoch
+    if spare < least:
+        raise UserError(
+            f"{minutes_given:g} minutes is too little for this data on this device. "
+            f"One rough round needs about {minutes(least)} minutes, and {whole}."
+        )
+    round_count = max((count for count in range(1, wanted + 1) if needed(count) <= spare), default=1)
+    for_views = min(_MOST_SHARE_FOR_VIEWS * 60 * minutes_given, spare - needed(round_count))
+    view_count = 1 + sum(sum(costs.views[1 : n + 1]) <= max(for_views, 0) for n in range(1, len(costs.views)))
+    if needed(wanted) <= spare:
+        return Plan(view_count, round_count)
+    rounds = f"{round_count} rounds" if round_count > 1 else "one round" if needed(1) <= spare else "one rough round"
+    return Plan(view_count, round_count, f"{minutes_given:g} minutes allows only {rounds} here; {whole} minutes.")
+
+
+def round_seconds(seconds: float, efforts: Sequence[float], costs: Costs) -> float:
+    """The training time of the first of the remaining rounds. Each gets a useful least, and effort shares the rest."""
+    for_training = seconds - _SECONDS_TO_FINISH - len(efforts) * costs.assessment
+    least = min(_USEFUL_EPOCHS * costs.epoch, for_training / len(efforts))
+    return max(least + (for_training - len(efforts) * least) * efforts[0] / sum(efforts), 0.01)
+
+
+class Clock:
+    """Knows the time left, and reports it."""
+
+    def __init__(self, monitor: Monitor, started: float, minutes: float | None) -> None:
+        self._monitor, self.minutes = monitor, minutes
+        self._origin = time.monotonic() - (time.time() - started)
+        self._reported = -math.inf
+        self._task = ""
+
+    def excuse(self, seconds: float) -> None:
+        self._origin += seconds
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._origin
+
+    @property
+    def left(self) -> float:
+        return math.inf if self.minutes is None else 60 * self.minutes - self.elapsed
+
+    def report(self, task: str, work_left: float | None = None) -> None:
+        """`work_left` is the seconds that the run would still take without a budget."""
+        self._monitor.check()
+        if task != self._task or self.elapsed - self._reported >= _SECONDS_BETWEEN_REPORTS:
+            self._task, self._reported = task, self.elapsed
+            if work_left is None:
+                self._monitor.progress(task)
+            else:
+                left = max(min(self.left, work_left), 0)
+                self._monitor.progress(task, self.elapsed / (self.elapsed + left), left)

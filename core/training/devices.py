@@ -1,0 +1,42 @@
+"""The devices that can train, and Fabric on the chosen one."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from lightning_fabric import Fabric
+
+from core.errors import UserError
+from core.settings import BEST_DEVICE, Device
+
+
+def available() -> list[Device]:
+    """Best first."""
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = [(index, torch.cuda.get_device_properties(index)) for index in range(count)]
+    devices = [
+        Device(f"cuda:{index}", f"{gpu.name}, {gpu.total_memory / 2**30:.0f} GB")
+        for index, gpu in sorted(gpus, key=lambda pair: -pair[1].total_memory)
+    ]
+    if torch.backends.mps.is_available():
+        devices.append(Device("mps", "Apple GPU"))
+    return [*devices, Device("cpu", f"CPU, {torch.get_num_threads()} threads")]
+
+
+def fabric_on(wanted: str) -> Fabric:
+    names = [device.name for device in available()]
+    chosen = next((name for name in names if wanted.lower() in (BEST_DEVICE, name, name.partition(":")[0])), None)
+    if chosen is None:
+        raise UserError(f"There is no device {wanted} here. Choose from: {', '.join(names)}.")
+    logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+    accelerator, _, index = chosen.partition(":")
+    return Fabric(accelerator=accelerator, devices=[int(index)] if index else 1, precision="32-true")
+
+
+@contextmanager
+def explaining_memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise UserError("The GPU ran out of memory. Close other programs that use it, or choose the CPU.") from None

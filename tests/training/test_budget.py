@@ -1,0 +1,33 @@
+import pytest
+
+from core.errors import UserError
+from core.training.budget import Costs, plan, round_seconds
+
+COSTS = Costs(views=[30, 20, 20, 20], epoch=8, assessment=6)
+
+
+def test_a_generous_budget_keeps_every_round_and_view():
+    generous = plan(COSTS, seconds=595, minutes_given=10, wanted=6)
+    assert (generous.round_count, generous.view_count, generous.warning) == (6, 4, "")
+
+
+def test_a_tight_budget_drops_rounds_and_says_what_all_would_need():
+    tight = plan(COSTS, seconds=115, minutes_given=2, wanted=6)
+    assert tight.round_count == 2
+    needed = float(tight.warning.split()[-2])
+    assert plan(COSTS, 60 * needed - 5, needed, wanted=6).round_count == 6
+
+
+def test_a_hopeless_budget_is_refused():
+    with pytest.raises(UserError, match=r"0.5 minutes is too little.*One rough round needs about 1 minutes"):
+        plan(COSTS, seconds=25, minutes_given=0.5, wanted=6)
+
+
+def test_rounds_use_up_the_time_and_no_more():
+    left, efforts, taken = 400.0, [1, 1, 2.5, 0.5], []
+    while efforts:
+        taken.append(round_seconds(left, efforts, COSTS))
+        left -= taken[-1] + COSTS.assessment
+        efforts.pop(0)
+    assert 0 < left < 3
+    assert taken[2] > taken[0] > taken[3]
