@@ -1,0 +1,1 @@
+"""The `swipenet` command: argument handling and printing."""

@@ -1,0 +1,172 @@
+"""The commands. Each imports its job only when it runs, which keeps `--help` and `info` quick."""
+
+import json
+import sys
+import time
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from core.cli.console import run, say
+from core.errors import EXPECTED_ERRORS, explain
+from core.formats.text import DEFAULT_ENCODING
+from core.settings import BEST_DEVICE, TrainSettings
+
+_STARTED = time.time()
+_PROBLEMS_SHOWN = 20
+_DEFAULTS = TrainSettings()
+
+cli = typer.Typer(
+    help="Find and fix wrong box labels, and train a detector ensemble that copes with the rest.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Split(StrEnum):
+    TRAIN = "train"
+    VAL = "val"
+    TEST = "test"
+
+
+class Format(StrEnum):
+    COCO = "coco"
+
+
+ProjectFolder = Annotated[Path, typer.Argument(metavar="PROJECT", help="The project's folder.")]
+OnlySplit = Annotated[Split | None, typer.Option(help="Only this split.")]
+OutFile = Annotated[Path, typer.Option(help="The file to write, ending in .json or .csv.")]
+RunId = Annotated[int | None, typer.Option("--run", help="A run's number. [default: the newest with a finished round]")]
+DeviceName = Annotated[str, typer.Option(help="auto (the best), cpu, mps, cuda or cuda:N.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@cli.command("import")
+def import_(
+    project: ProjectFolder,
+    source: Annotated[Path, typer.Argument(help="A COCO .json, a YOLO data.yaml, or a folder.")],
+    split: Annotated[
+        Split | None, typer.Option(help="Put every image in this split. [default: by name, else train]")
+    ] = None,
+    images: Annotated[Path | None, typer.Option(help="Where a COCO file's images are, if they are not found.")] = None,
+    encoding: Annotated[str, typer.Option(help="The label files' text encoding.")] = DEFAULT_ENCODING,
+) -> None:
+    """Add a dataset to a project, which is made if need be."""
+    from core.jobs.importing import import_dataset
+
+    report = run(lambda monitor: import_dataset(monitor, project, source, split, images, encoding))
+    for problem in report.problems[:_PROBLEMS_SHOWN]:
+        say(str(problem))
+    if len(report.problems) > _PROBLEMS_SHOWN:
+        say(f"{len(report.problems):,} problems in all. `swipenet info PROJECT --problems` lists them.")
+    print("\n".join(report.sentences()))
+
+
+@cli.command()
+def sample(project: ProjectFolder, seed: Annotated[int, typer.Option(min=0, help="Picks the survey.")] = 0) -> None:
+    """Make a project from a synthetic survey with planted label errors."""
+    from core.jobs.importing import create_sample
+
+    print("\n".join(run(lambda monitor: create_sample(monitor, project, seed=seed)).sentences()))
+
+
+@cli.command()
+def info(
+    project: ProjectFolder,
+    as_json: AsJson = False,
+    problems: Annotated[bool, typer.Option("--problems", help="List the problems met on import.")] = False,
+) -> None:
+    """Count a project's images, boxes and runs."""
+    from core.jobs.describing import describe, in_words
+
+    facts = describe(project, problems)
+    print(json.dumps(facts) if as_json else in_words(facts))
+
+
+@cli.command()
+def train(
+    project: ProjectFolder,
+    minutes: Annotated[float | None, typer.Option(help="The time budget. [default: by the size of the data]")] = None,
+    seed: Annotated[int, typer.Option(help="With --epochs, the same seed repeats a CPU run.")] = _DEFAULTS.seed,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the newest run, from its last round.")] = False,
+    device: DeviceName = BEST_DEVICE,
+    epochs: Annotated[int | None, typer.Option(help="Epochs in each round, in place of a time budget.")] = None,
+    necma_rounds: Annotated[int, typer.Option(help="Noise-eliminating rounds.")] = _DEFAULTS.necma_rounds,
+    nlcma_rounds: Annotated[int, typer.Option(help="Noise-learning rounds.")] = _DEFAULTS.nlcma_rounds,
+    trunk: Annotated[str, typer.Option(help="A pretrained timm model's name, or its folder.")] = _DEFAULTS.trunk,
+    profile: Annotated[str, typer.Option(help="How the network is built and fed.")] = _DEFAULTS.profile,
+    paradigm: Annotated[str, typer.Option(help="How each round follows from the last.")] = _DEFAULTS.paradigm,
+    detector: Annotated[str, typer.Option(help="The members' architecture.")] = _DEFAULTS.detector,
+) -> None:
+    """Train the ensemble, and rank the suspect labels after each round."""
+    from core.jobs import training
+
+    settings = TrainSettings(
+        minutes, epochs, necma_rounds, nlcma_rounds, seed, device, trunk, profile, paradigm, detector
+    )
+    print(run(lambda monitor: training.train(monitor, project, settings, resume, _STARTED)))
+
+
+@cli.command()
+def suspects(project: ProjectFolder, out: OutFile, split: OnlySplit = None, run_id: RunId = None) -> None:
+    """Write the undecided suspects, most suspect first."""
+    from core.jobs.exporting import export_suspects
+
+    print(run(lambda monitor: export_suspects(monitor, project, out, split, run_id)))
+
+
+@cli.command()
+def predict(
+    project: ProjectFolder,
+    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Images, folders or label files.")],
+    out: OutFile,
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="Leave out less sure detections.")] = 0.0,
+    run_id: RunId = None,
+    device: DeviceName = BEST_DEVICE,
+) -> None:
+    """Detect animals in any images with the ensemble."""
+    from core.jobs import predicting
+
+    print(run(lambda monitor: predicting.predict(monitor, project, inputs, out, min_score, run_id, device)))
+
+
+@cli.command()
+def evaluate(
+    project: ProjectFolder,
+    split: Annotated[Split | None, typer.Option(help="[default: test, or val if there is none]")] = None,
+    as_json: AsJson = False,
+    run_id: RunId = None,
+    device: DeviceName = BEST_DEVICE,
+) -> None:
+    """Score the ensemble against the labels as they are now."""
+    from core.jobs import evaluating
+
+    evaluation = run(lambda monitor: evaluating.evaluate(monitor, project, split, run_id, device))
+    print(json.dumps(asdict(evaluation)) if as_json else evaluation)
+
+
+@cli.command()
+def export(
+    project: ProjectFolder,
+    out: Annotated[Path, typer.Argument(help="A .json file, or a folder for a file a split.")],
+    label_format: Annotated[Format, typer.Option("--format", help="The format to write.")] = Format.COCO,
+    split: OnlySplit = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+) -> None:
+    """Write the labels, with every edit."""
+    from core.jobs.exporting import export_labels
+
+    print(run(lambda monitor: export_labels(monitor, project, out, label_format, split, overwrite)))
+
+
+def main() -> None:
+    try:
+        cli()
+    except EXPECTED_ERRORS as error:
+        say(f"Error: {explain(error)}")
+        sys.exit(1)

@@ -1,0 +1,53 @@
+"""What a project holds. Quick enough to need no monitor."""
+
+from pathlib import Path
+from typing import Any
+
+from core.project.runs import Run, run_ids
+from core.project.store import Project
+from core.wording import counted
+
+
+def describe(folder: Path, list_problems: bool = False) -> dict[str, Any]:
+    with Project(folder) as project:
+        problems = project.problems()
+        facts = project.summary() | {"runs": [_describe_run(Run(project, run_id)) for run_id in run_ids(project)]}
+    return facts | {"problem_count": len(problems)} | ({"problems": list(map(str, problems))} if list_problems else {})
+
+
+def _describe_run(run: Run) -> dict[str, Any]:
+    return {
+        "id": run.id,
+        "started_at": run.started_at,
+        "revision": run.revision,
+        "finished": run.finished,
+        "input_size": run.model["input_size"],
+        "rounds": [
+            {"number": r.number, "stage": r.stage, "epochs": round(r.epochs, 1), "ap50": round(100 * r.ap50, 2)}
+            | {"error": r.error, "alpha": r.alpha}
+            for r in run.rounds
+        ],
+        "ensemble": [{"round": number, "lambda": weight} for number, weight in run.members.items()],
+        "ap50": round(100 * run.ap50, 2),
+    }
+
+
+def in_words(facts: dict[str, Any]) -> str:
+    def listed(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"
+
+    lines = [
+        f"{counted(facts['images'], 'image')} ({facts['unlabelled_images']:,} unlabelled)",
+        f"{counted(facts['boxes'], 'box')} ({facts['verified_boxes']:,} verified, {facts['flagged_boxes']:,} flagged)",
+        f"Classes: {listed(facts['classes'])}",
+        f"Splits: {listed(facts['splits'])}" + " (val is held out from train)" * bool(facts["held_out_images"]),
+        f"Import problems: {facts['problem_count']:,}",
+        *(f"  {problem}" for problem in facts.get("problems", [])),
+    ]
+    for run in facts["runs"]:
+        members = ", ".join(str(member["round"]) for member in run["ensemble"])
+        lines.append(
+            f"Run {run['id']}{'' if run['finished'] else ' (unfinished)'}: {counted(len(run['rounds']), 'round')}, "
+            f"ensemble of {members}, validation AP50 {run['ap50']:.1f}"
+        )
+    return "\n".join(lines)

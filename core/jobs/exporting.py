@@ -1,0 +1,106 @@
+"""Writing a project's labels, and its suspects, to files."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from core.boxes import to_xywh
+from core.errors import UserError
+from core.events import Monitor
+from core.files import replacing
+from core.formats import coco
+from core.formats.dataset import SPLITS
+from core.formats.tables import write_csv
+from core.project.datasets import to_dataset
+from core.project.review import ReviewQueue
+from core.project.runs import usable_run
+from core.project.store import Project
+from core.wording import counted
+
+WRITERS = {"coco": coco.write}
+
+
+@dataclass(frozen=True)
+class ExportReport:
+    files: list[Path]
+    images: int
+    boxes: int
+
+    def __str__(self) -> str:
+        files = ", ".join(map(str, self.files))
+        return f"Wrote {counted(self.images, 'image')} and {counted(self.boxes, 'box')} to {files}"
+
+
+def export_labels(
+    monitor: Monitor,
+    folder: Path,
+    out: Path,
+    label_format: str = "coco",
+    split: str | None = None,
+    overwrite: bool = False,
+) -> ExportReport:
+    """Write one file if `out` ends in .json, and otherwise a folder with a file for each split."""
+    monitor.progress("Exporting labels")
+    with Project(folder) as project:
+        dataset = to_dataset(project)
+        pictures = [picture for picture in dataset.pictures if split in (None, picture.split)]
+        if not pictures:
+            raise UserError(f"There are no labelled images{f' in the {split} split' if split else ''} to export.")
+        files = {out: pictures}
+        if out.suffix.lower() != ".json":
+            by_split = {name: [picture for picture in pictures if picture.split == name] for name in SPLITS}
+            files = {out / f"{name}.json": part for name, part in by_split.items() if part}
+        for path in files:
+            project.check_writable(path)
+            if path.exists() and not overwrite:
+                raise UserError(f"{path} exists. Name another file, or pass --overwrite.")
+    for path, part in files.items():
+        WRITERS[label_format](replace(dataset, pictures=part), path)
+    return ExportReport(list(files), len(pictures), sum(len(picture.labels) for picture in pictures))
+
+
+def output_kind(out: Path) -> str:
+    if out.suffix.lower() not in (".json", ".csv"):
+        raise UserError(f"{out} must end in .json or .csv.")
+    return out.suffix.lower()
+
+
+def export_suspects(
+    monitor: Monitor, folder: Path, out: Path, split: str | None = None, run_id: int | None = None
+) -> str:
+    """Write the suspects that nobody has decided yet, most suspect first."""
+    kind = output_kind(out)
+    monitor.progress("Exporting suspects")
+    with Project(folder) as project:
+        project.check_writable(out)
+        images, classes = project.images(), project.classes()
+        suspects = ReviewQueue(project, usable_run(project, run_id)).undecided()
+    records = [
+        {
+            "image": images[suspect.image_id].location,
+            "split": images[suspect.image_id].split,
+            "kind": suspect.kind.value,
+            "score": round(suspect.score, 6),
+            "object_id": suspect.object_id,
+            "class": classes[suspect.class_id],
+            "bbox": to_xywh(suspect.corners),
+            "reason": suspect.reason,
+            "fix": suspect.fix_in_words(classes),
+            "fix_class": None if suspect.fix_class_id is None else classes[suspect.fix_class_id],
+            "fix_bbox": None if suspect.fix_corners is None else to_xywh(suspect.fix_corners),
+        }
+        for suspect in suspects
+        if split in (None, images[suspect.image_id].split)
+    ]
+    if kind == ".json":
+        with replacing(out) as partial:
+            partial.write_text(json.dumps(records), "utf-8")
+    else:
+        plain = ["image", "split", "kind", "score", "object_id", "class", "reason", "fix", "fix_class"]
+        sides = ["x", "y", "width", "height"]
+        write_csv(out, [*plain, *sides, *(f"fix_{side}" for side in sides)], (_row(r, plain) for r in records))
+    return f"Wrote {counted(len(records), 'suspect')} to {out}"
+
+
+def _row(record: dict, plain: list[str]) -> list[object]:
+    return [*(record[column] for column in plain), *record["bbox"], *(record["fix_bbox"] or [None] * 4)]

@@ -1,0 +1,87 @@
+"""Training a project's ensemble."""
+
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from core.errors import UserError
+from core.events import Monitor, Notice
+from core.project.datasets import ensure_validation
+from core.project.review import ReviewQueue
+from core.project.runs import Run, newest_run, training_lock
+from core.project.snapshot import Snapshot
+from core.project.store import Project
+from core.settings import Device, TrainSettings, suggested_minutes
+from core.wording import clock, counted
+
+
+@dataclass(frozen=True)
+class TrainReport:
+    run_id: int
+    seconds: float
+    members: list[int]
+    ap50: float
+    likely_errors: int
+
+    def __str__(self) -> str:
+        rounds = f"round{'s' * (len(self.members) > 1)} {', '.join(map(str, self.members))}"
+        return (
+            f"Run {self.run_id} finished in {clock(self.seconds)}. The ensemble ({rounds}) has AP50 "
+            f"{100 * self.ap50:.1f} on validation. {counted(self.likely_errors, 'likely label error')} to review."
+        )
+
+
+def list_devices(monitor: Monitor) -> list[Device]:
+    from core.training import devices
+
+    return devices.available()
+
+
+def train(
+    monitor: Monitor, folder: Path, settings: TrainSettings, resume: bool = False, started: float | None = None
+) -> TrainReport:
+    """The budget counts from `started`, a `time.time()`. A resumed run takes only the device and minutes anew."""
+    started = started or time.time()
+    with Project(folder) as project, training_lock(project):
+        resumed = _unfinished_run(project) if resume else None
+        snapshot = resumed.snapshot if resumed else _trainable_labels(project, monitor)
+        if resumed:
+            minutes = None if resumed.settings.epochs else settings.minutes or resumed.settings.minutes
+            settings = replace(resumed.settings, device=settings.device, minutes=minutes)
+        elif settings.minutes is None and settings.epochs is None:
+            settings = replace(settings, minutes=suggested_minutes(len(snapshot.images)))
+        monitor.progress("Starting PyTorch")
+        from core.training.devices import explaining_memory_errors
+        from core.training.trainer import Trainer
+
+        with explaining_memory_errors():
+            run = Trainer(project, settings, snapshot, resumed, monitor, started).train()
+        likely = len(ReviewQueue(project, run).likely())
+        return TrainReport(run.id, time.time() - started, list(run.members), run.ap50, likely)
+
+
+def _unfinished_run(project: Project) -> Run:
+    run = newest_run(project)
+    if run is None or run.finished:
+        raise UserError(
+            f"There is nothing to resume: {'the newest run has finished' if run else 'no round has finished'}."
+        )
+    return run
+
+
+def _trainable_labels(project: Project, monitor: Monitor) -> Snapshot:
+    with project.transaction():
+        held_out = ensure_validation(project)
+    if held_out:
+        monitor.emit(Notice(f"{counted(held_out, 'training image')} held out for validation."))
+    snapshot = Snapshot.take(project)
+    if not len(snapshot.objects):
+        raise UserError("There are no labels to learn from. Import some, or draw boxes in the Label workspace.")
+    if not snapshot.counted_in("train").any():
+        raise UserError(
+            "The train split has no labels to learn from: they are all in other splits, flagged or crowds. "
+            "Import a dataset with `--split train`."
+        )
+    if not snapshot.counted_in("val").any():
+        raise UserError("No image with boxes can be spared for validation. Label at least two images with each class.")
+    return snapshot
