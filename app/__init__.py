@@ -1,0 +1,1 @@
+"""The window. Widgets draw state and emit intent; `core` computes and stores."""

@@ -1,0 +1,1 @@
+"""Compare: which detectors, and what do they get wrong?"""

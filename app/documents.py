@@ -1,0 +1,147 @@
+"""The File menu: opening, importing and exporting."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, QSettings
+from PySide6.QtWidgets import QFileDialog, QMessageBox
+
+from app.widgets import tell
+from app.worker import JobDialog
+from core.errors import EXPECTED_ERRORS, explain
+from core.formats.dataset import Problem
+from core.jobs import exporting, importing, predicting
+from core.jobs.process import Job
+from core.project import places
+from core.project.store import FILE_NAME, Project, is_project
+from core.wording import counted
+
+if TYPE_CHECKING:
+    from app.window import MainWindow
+
+_LABEL_FILES = "COCO or YOLO labels (*.json *.yaml *.yml);;All files (*)"
+_RECENT_KEPT = 4
+_PROBLEMS_SHOWN = 2000
+
+
+def _remembered() -> QSettings:
+    return QSettings(str(places.projects_folder() / "window.ini"), QSettings.Format.IniFormat)
+
+
+def recent_projects() -> list[Path]:
+    paths = map(Path, str(_remembered().value("recent", "")).splitlines())
+    return list(filter(is_project, paths))
+
+
+class Documents(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window = window
+        for name, handler in {
+            "open_folder": lambda: self._with(self._ask_folder("Open a dataset or project"), self.open),
+            "open_file": lambda: self._with(self._ask_file("Open a label file"), self.open),
+            "open_sample": self.open_sample,
+            "add_file": lambda: self._with(self._ask_file("Add a label file"), self._add),
+            "problems": self._show_problems,
+            "export": self._export,
+            "export_suspects": self._export_suspects,
+            "predict": lambda: self._with(self._ask_folder("Detect animals in a folder"), self._predict),
+        }.items():
+            window.commands.on(name, handler)
+
+    @property
+    def _project(self) -> Project:
+        assert self._window.studio
+        return self._window.studio.session.project
+
+    def _with(self, chosen: str, use: Callable[[Path], object]) -> None:
+        if chosen:
+            use(Path(chosen))
+
+    def _ask_folder(self, title: str) -> str:
+        return QFileDialog.getExistingDirectory(self._window, title)
+
+    def _ask_file(self, title: str) -> str:
+        return QFileDialog.getOpenFileName(self._window, title, "", _LABEL_FILES)[0]
+
+    def open(self, path: Path) -> None:
+        """Open a project, or import a dataset into the project that is kept for it."""
+        folder = path.parent if path.name == FILE_NAME else path
+        if not self._window.may_leave():
+            return
+        if is_project(folder):
+            self._show_project(folder)
+        else:
+            job = partial(importing.import_dataset, folder=places.project_for(path), source=path)
+            JobDialog(self._window, job, self._imported)
+
+    def open_sample(self) -> None:
+        if self._window.may_leave():
+            JobDialog(self._window, partial(importing.create_sample, folder=places.sample_project()), self._imported)
+
+    def _show_project(self, folder: Path) -> None:
+        try:
+            self._window.show_project(folder)
+        except EXPECTED_ERRORS as error:
+            tell(self._window, explain(error))
+            return
+        recent = list(dict.fromkeys([folder.resolve(), *recent_projects()]))[:_RECENT_KEPT]
+        _remembered().setValue("recent", "\n".join(map(str, recent)))
+
+    def _imported(self, report: importing.ImportReport) -> None:
+        self._show_project(report.project)
+        self._tell_of(report)
+
+    def _add(self, source: Path) -> None:
+        JobDialog(
+            self._window, partial(importing.import_dataset, folder=self._project.folder, source=source), self._added
+        )
+
+    def _added(self, report: importing.ImportReport) -> None:
+        assert self._window.studio
+        self._window.studio.session.reload_images()
+        self._tell_of(report)
+
+    def _tell_of(self, report: importing.ImportReport) -> None:
+        self._window.say(f"{' '.join(report.sentences())} The project is in {report.project}")
+        if report.problems and report.added.images:
+            self._list_problems("\n".join(report.sentences()), report.problems)
+
+    def _show_problems(self) -> None:
+        self._list_problems(f"This project is kept in {self._project.folder}", self._project.problems())
+
+    def _list_problems(self, opening: str, problems: list[Problem]) -> None:
+        lines = [str(problem) for problem in problems[:_PROBLEMS_SHOWN]]
+        summary = f"The import met {counted(len(problems), 'problem')}{', such as:' if len(lines) > 2 else '.'}"
+        tell(self._window, "\n\n".join([opening, summary, *lines[:2]]), "\n".join(lines), QMessageBox.Icon.Information)
+
+    def _save(self, title: str, name: str, kinds: str, job: Callable[[Path], Job]) -> None:
+        dialog = QFileDialog(self._window, title, str(self._project.folder / name), kinds)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(Path(name).suffix)  # so that the dialog asks about the file that is really written
+        if dialog.exec():
+            JobDialog(self._window, job(Path(dialog.selectedFiles()[0])), lambda report: self._window.say(str(report)))
+        dialog.deleteLater()
+
+    def _export(self) -> None:
+        export = partial(exporting.export_labels, folder=self._project.folder)
+        self._save(
+            "Export labels",
+            "labels.json",
+            "COCO (*.json)",
+            lambda out: partial(export, out=out, overwrite=out.is_file()),  # the dialog has asked
+        )
+
+    def _export_suspects(self) -> None:
+        export = partial(exporting.export_suspects, folder=self._project.folder)
+        self._save(
+            "Export suspects", "suspects.csv", "CSV or JSON (*.csv *.json)", lambda out: partial(export, out=out)
+        )
+
+    def _predict(self, images: Path) -> None:
+        predict = partial(predicting.predict, folder=self._project.folder, inputs=[images])
+        self._save(
+            "Save detections", "detections.json", "COCO or CSV (*.json *.csv)", lambda out: partial(predict, out=out)
+        )

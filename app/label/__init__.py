@@ -1,0 +1,1 @@
+"""Label: what is in my data?"""

@@ -1,0 +1,1 @@
+"""Review: which labels are wrong?"""

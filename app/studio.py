@@ -1,0 +1,74 @@
+"""The four workspaces on one open project."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QTabWidget
+
+from app import theme
+from app.actions import COMPARE, LABEL, REVIEW, TRAIN, WORKSPACES, Actions
+from app.canvas.labels import LabelCommands
+from app.compare.workspace import CompareWorkspace
+from app.label.workspace import LabelWorkspace
+from app.review.workspace import ReviewWorkspace
+from app.session import Session
+from app.train.workspace import TrainWorkspace
+from app.widgets import panel, row, text
+from app.worker import stop_all
+from core.jobs.importing import is_sample
+from core.project import history
+
+
+class Studio(QTabWidget):
+    def __init__(self, folder: Path, actions: Actions) -> None:
+        session = Session(folder)  # first, so that a project that cannot be opened changes nothing
+        super().__init__()
+        session.setParent(self)
+        self.session, self._actions = session, actions
+        commands = LabelCommands(session, actions, self)
+        self.label = LabelWorkspace(commands)
+        self.train = TrainWorkspace(session)
+        self.review = ReviewWorkspace(commands)
+        self.compare = CompareWorkspace(session, actions)
+        self.setDocumentMode(True)
+        self.tabBar().setDrawBase(False)
+        for place, workspace, icon in (
+            (LABEL, self.label, "vector-rectangle"),
+            (TRAIN, self.train, "chart-line"),
+            (REVIEW, self.review, "clipboard-check-outline"),
+            (COMPARE, self.compare, "view-grid-outline"),
+        ):
+            self.addTab(workspace, theme.icon(icon, theme.MUTED), place)
+            actions.on(place, partial(self.show_workspace, place))
+        if is_sample(folder):
+            self.setCornerWidget(panel(row(text("Synthetic sample, with planted label errors", "badge")), margin=6))
+
+        actions.on("undo", session.undo)
+        actions.on("redo", session.redo)
+        actions.on("previous", partial(session.step, -1))
+        actions.on("next", partial(session.step, 1))
+        self.currentChanged.connect(self._enter)
+        session.workspace_wanted.connect(self.show_workspace)
+        session.labels_changed.connect(self._show_standing)
+        session.queue_changed.connect(self._show_standing)
+        self._enter(0)
+        self._show_standing()
+
+    def show_workspace(self, place: str) -> None:
+        self.setCurrentIndex(WORKSPACES.index(place))
+
+    def _enter(self, index: int) -> None:
+        self._actions["draw"].setChecked(False)
+        self._actions.enter(WORKSPACES[index])
+
+    def _show_standing(self) -> None:
+        project, likely = self.session.project, len(self.session.queue.likely())
+        self.setTabText(WORKSPACES.index(REVIEW), f"{REVIEW} ({likely:,})" if likely else REVIEW)
+        self._actions.allow(self.session.run, "export_suspects", "predict")
+        for name, step in (("undo", history.next_undo(project)), ("redo", history.next_redo(project))):
+            self._actions.allow(step, name)
+            self._actions[name].setText(f"{name.title()}: {step.title}" if step else name.title())
+
+    def shut(self) -> None:
+        stop_all(self)
+        self.session.close()

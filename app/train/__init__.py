@@ -1,0 +1,1 @@
+"""Train: is it working, and when will it end?"""

@@ -1,0 +1,1 @@
+"""Files that the window loads: its icon and style sheet."""
