@@ -28,6 +28,7 @@ class ReviewWorkspace(EmptyOr):
         self._session = session = commands.session
         self._actions = actions = commands.actions
         self.listed: list[Suspect] = []
+        self._listed_from = session.queue
         self.current: Suspect | None = None
 
         self.kind = QComboBox()
@@ -87,8 +88,9 @@ class ReviewWorkspace(EmptyOr):
     def _relist(self) -> None:
         """A new round reorders the list, but never swaps the suspect under the user's finger."""
         queue, kind = self._session.queue, self.kind.currentData()
-        if self.current and self.isVisible() and self.sender() is self._session:
+        if self.current and self.isVisible() and queue is not self._listed_from:
             queue.hold(self.current)
+        self._listed_from = queue
         self.listed = [suspect for suspect in queue.suspects if kind in (None, suspect.kind)]
         self.cards.set_count(len(self.listed))
         self.show_content(bool(queue.suspects))

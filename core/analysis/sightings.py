@@ -9,6 +9,8 @@ from core.analysis.ensemble import suppress
 from core.analysis.matching import MATCH_IOU, overlaps
 from core.boxes import Array, Boxes
 
+_LEAST_EVIDENCE = 0.08  # fainter detections lie all over the background, and are most of the work
+
 
 @dataclass(frozen=True, eq=False)
 class Sightings:
@@ -18,6 +20,7 @@ class Sightings:
 
 def merge(detections: Sequence[Boxes], class_ids: Array) -> Sightings:
     """`detections` has one entry for each detector, and `class_ids` is sorted."""
+    detections = [each[each.scores >= _LEAST_EVIDENCE] for each in detections]
     pooled = Boxes.join(detections)
     detector = np.repeat(np.arange(len(detections)), [len(each) for each in detections])
     seeds = suppress(replace(pooled, class_ids=np.zeros_like(pooled.class_ids)), MATCH_IOU)

@@ -21,7 +21,7 @@ LIKELY = 0.5
 _LEAST_SCORE = 0.1  # suspects below this are not listed
 
 _ERROR = 0.05  # the weight of each kind of error, against 1 for a right label
-_UNLABELLED = 0.03  # of a missing label, against 1 for a false alarm
+_UNLABELLED = 0.1  # of a missing label, against 1 for a false alarm
 _UNSEEN = 0.03  # of a right label that no detector sees, in a class where they find nearly all
 _TOUCHING_IOU = 0.1
 

@@ -38,6 +38,10 @@ def is_coco(document: Any) -> bool:
     return isinstance(document, dict) and isinstance(document.get("images"), list)
 
 
+def has_scores(document: Record) -> bool:
+    return any(isinstance(record, dict) and "score" in record for record in _records(document, "annotations"))
+
+
 def read(document: Record, path: Path, dataset: Dataset, split: str | None, image_folder: Path | None) -> None:
     """Add one COCO file to `dataset`. Ids are compared as text, since files mix 7 and "7"."""
     finder = _ImageFinder(path, image_folder)

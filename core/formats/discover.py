@@ -27,7 +27,7 @@ def read_dataset(source: Path, image_folder: Path | None = None, encoding: str =
         dataset.pictures.append(Picture(source, source.name, labelled=False))
     else:
         try:
-            known = _read_label_file(source, source.parent, dataset, image_folder, encoding)
+            known = _read_label_file(source, source.parent, dataset, image_folder, encoding, named=True)
         except UserError as error:
             raise UserError(f"{source}: {error}.") from None
         if not known:
@@ -61,11 +61,17 @@ def _bare_images(folder: Path, images: list[Path]) -> list[Picture]:
     ]
 
 
-def _read_label_file(path: Path, root: Path, dataset: Dataset, image_folder: Path | None, encoding: str) -> bool:
+def _read_label_file(
+    path: Path, root: Path, dataset: Dataset, image_folder: Path | None, encoding: str, named: bool = False
+) -> bool:
     """Add the file to `dataset`, or return False if it describes none."""
     if path.suffix.lower() == ".json":
         document = coco.load(path, encoding)
         if coco.is_coco(document):
+            if not named and coco.has_scores(document):
+                raise UserError(
+                    "its boxes have scores, so they look like detections. Name the file to import it anyway"
+                )
             split = split_named(path.stem) or split_of_folder(path.parent, root)
             coco.read(document, path, dataset, split, image_folder)
             return True

@@ -23,12 +23,12 @@ def _describe_run(run: Run) -> dict[str, Any]:
         "finished": run.finished,
         "input_size": run.model["input_size"],
         "rounds": [
-            {"number": r.number, "stage": r.stage, "epochs": round(r.epochs, 1), "ap50": round(100 * r.ap50, 2)}
+            {"number": r.number, "stage": r.stage, "epochs": round(r.epochs, 1), "ap50": 100 * r.ap50}
             | {"error": r.error, "alpha": r.alpha}
             for r in run.rounds
         ],
         "ensemble": [{"round": number, "lambda": weight} for number, weight in run.members.items()],
-        "ap50": round(100 * run.ap50, 2),
+        "ap50": 100 * run.ap50,
     }
 
 

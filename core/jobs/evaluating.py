@@ -57,9 +57,9 @@ def evaluate(
         split,
         len(image_ids),
         len(labels),
-        round(100 * mean(by_class.values()), 2),
-        round(100 * mean(mean_ap(detections, labels, ignored, min_iou) for min_iou in COCO_IOUS), 2),
-        {names[class_id]: round(100 * value, 2) for class_id, value in by_class.items()},
+        100 * mean(by_class.values()),
+        100 * mean(mean_ap(detections, labels, ignored, min_iou) for min_iou in COCO_IOUS),
+        {names[class_id]: 100 * value for class_id, value in by_class.items()},
     )
 
 

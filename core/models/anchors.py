@@ -1,5 +1,6 @@
 """Default boxes: laying them out, matching them to objects, and turning their outputs into detections."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert, box_iou
@@ -9,13 +10,14 @@ from core.boxes import share_inside
 from core.models.loss import Assignment
 from core.models.spec import STRIDES, Size
 
-LEAST_SCORE = 0.02
+LEAST_SCORE = 0.05
 MOST_DETECTIONS = 200  # on one image
+FLIPS = ((1, 1), (-1, 1), (1, -1), (-1, -1))  # across and down; -1 reverses
 
 _POSITIVES_PER_OBJECT = 24
 _OFF_CENTRE_PENALTY = 0.1
 _IGNORED_SHARE = 0.5
-_CANDIDATES = 1000
+_CANDIDATES = 1500
 _VOTING_IOU = 0.6
 _CENTRE_VARIANCE, _SIZE_VARIANCE = 0.1, 0.2
 _MOST_LOG_GROWTH = 4.0
@@ -26,14 +28,18 @@ class Anchors:
 
     def __init__(self, sizes: list[list[list[float]]], input_size: Size) -> None:
         width, height = self.input_size = input_size
-        levels = []
+        levels, grids = [], []
         for stride, level_sizes in zip(STRIDES, sizes, strict=True):
             rows, columns = (torch.arange(stride / 2, length, stride) for length in (height, width))
             centres = torch.cartesian_prod(rows, columns).flip(1)
             pairs = torch.broadcast_tensors(centres[:, None], torch.tensor(level_sizes)[None])
+            first = sum(map(len, levels))
             levels.append(torch.cat(pairs, dim=2).flatten(0, 1))
+            grids.append(first + np.arange(len(levels[-1])).reshape(len(rows), len(columns), -1))
         self.centred = torch.cat(levels)  # centre x, centre y, width, height
         self.corners = box_convert(self.centred, "cxcywh", "xyxy")
+        # For each flip, the row that every anchor lands on.
+        self.flipped = {(x, y): np.concatenate([grid[::y, ::x].ravel() for grid in grids]) for x, y in FLIPS}
 
     def __len__(self) -> int:
         return len(self.centred)

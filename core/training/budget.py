@@ -11,7 +11,7 @@ from core.events import Monitor
 _LEAST_EPOCHS = 1.0  # a run that cannot manage this is refused
 _USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
 _MOST_SHARE_FOR_VIEWS = 0.15
-_SECONDS_TO_FINISH = 1.5
+_SECONDS_TO_FINISH = 3.0  # to report, and for Python and torch to shut down
 _SECONDS_BETWEEN_REPORTS = 0.2
 
 
@@ -40,14 +40,14 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int) -> Pla
         return round_count * (costs.assessment + _USEFUL_EPOCHS * costs.epoch)
 
     def minutes(for_rounds: float) -> str:
-        return f"{math.ceil((overhead + for_rounds) * 1.15 / 6) / 10:g}"
+        return f"{math.ceil((overhead + for_rounds) * 1.15 / 6) / 10:.1f} minutes"
 
     whole = f"all {wanted} rounds need about {minutes(needed(wanted) + sum(costs.views[1:2]))}"
     least = costs.assessment + _LEAST_EPOCHS * costs.epoch
     if spare < least:
         raise UserError(
-            f"{minutes_given:g} minutes is too little for this data on this device. "
-            f"One rough round needs about {minutes(least)} minutes, and {whole}."
+            f"A {minutes_given:g}-minute budget is too little for this data on this device. "
+            f"One rough round needs about {minutes(least)}, and {whole}."
         )
     round_count = max((count for count in range(1, wanted + 1) if needed(count) <= spare), default=1)
     for_views = min(_MOST_SHARE_FOR_VIEWS * 60 * minutes_given, spare - needed(round_count))
@@ -55,7 +55,12 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int) -> Pla
     if needed(wanted) <= spare:
         return Plan(view_count, round_count)
     rounds = f"{round_count} rounds" if round_count > 1 else "one round" if needed(1) <= spare else "one rough round"
-    return Plan(view_count, round_count, f"{minutes_given:g} minutes allows only {rounds} here; {whole} minutes.")
+    return Plan(view_count, round_count, f"A {minutes_given:g}-minute budget allows only {rounds} here; {whole}.")
+
+
+def rounds_that_fit(seconds: float, costs: Costs) -> int:
+    """Of the roughest kind."""
+    return int((seconds - _SECONDS_TO_FINISH) // (costs.assessment + _LEAST_EPOCHS * costs.epoch))
 
 
 def round_seconds(seconds: float, efforts: Sequence[float], costs: Costs) -> float:

@@ -4,7 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import pairwise, repeat
 from pathlib import Path
 
 import numpy as np
@@ -122,12 +122,13 @@ class FeatureCache:
             done += len(batch)
             yield done
 
-    def load(self, batch: Sequence[View]) -> Maps:
-        """The maps of views of one shape."""
-        stored = np.stack([np.memmap(self._file(view), np.float16, "r") for view in batch])
-        parts = torch.from_numpy(stored).to(self.extractor.device).split(self._lengths, dim=1)
-        width, height = batch[0].size
-        return [
-            part.float().view(len(batch), height // stride, width // stride, -1).permute(0, 3, 1, 2)
-            for part, stride in zip(parts, STRIDES, strict=False)
-        ]
+    def load(self, batch: Sequence[View], flips: Sequence[tuple[int, int]] | None = None) -> Maps:
+        """The maps of views of one shape, each reversed across or down where its flip has a -1."""
+        rows = [np.memmap(self._file(view), np.float16, "r") for view in batch]
+        (width, height), start, maps = batch[0].size, 0, []
+        for length, stride in zip(self._lengths, STRIDES, strict=False):
+            grids = (row[start : start + length].reshape(height // stride, width // stride, -1) for row in rows)
+            stacked = np.stack([grid[::y, ::x] for grid, (x, y) in zip(grids, flips or repeat((1, 1)), strict=False)])
+            maps.append(torch.from_numpy(stacked).to(self.extractor.device).float().permute(0, 3, 1, 2))
+            start += length
+        return maps

@@ -7,6 +7,7 @@ import torch
 from numpy.random import Generator
 
 from core.boxes import Array
+from core.models.anchors import FLIPS
 from core.models.loss import Assignment
 from core.project.store import StoredImage
 from core.training.features import FeatureCache, Maps, in_batches
@@ -42,7 +43,10 @@ class Feed:
             drawn = rng.permutation(np.searchsorted(ends, (np.arange(len(self)) + rng.random()) / len(self) * ends[-1]))
             views = [self._geometry.view(self._images[i], int(rng.integers(self._view_count))) for i in drawn]
             for batch in in_batches(views, BATCH_SIZE):
-                yield self._cache.load(batch), self._batch_assignment(batch)
+                # Flipped features are not the flipped image's, but they cost nothing, and they keep the detector
+                # from learning the few cached views by heart, wrong labels and all.
+                flips = [FLIPS[i] for i in rng.integers(len(FLIPS), size=len(batch))]
+                yield self._cache.load(batch, flips), self._batch_assignment(batch, flips)
 
     def _shares(self) -> Array:
         """Images with a rare class are shown more often, or it is learnt last and CMA takes it for noise."""
@@ -51,12 +55,14 @@ class Feed:
         repeats = np.minimum(np.sqrt(counts.max() / np.maximum(counts, 1)), _MOST_REPEATS)
         return np.array([repeats[classes].max(initial=1) for classes in shown])
 
-    def _batch_assignment(self, batch: list[View]) -> Assignment:
-        anchor_count = len(self._geometry.anchors(batch[0].size))
+    def _batch_assignment(self, batch: list[View], flips: list[tuple[int, int]]) -> Assignment:
+        anchors = self._geometry.anchors(batch[0].size)
         parts = []
-        for index, view in enumerate(batch):
+        for index, (view, flip) in enumerate(zip(batch, flips, strict=True)):
             positives, classes, offsets, weights, ignored = self._assignment(view)
-            parts.append((positives + index * anchor_count, classes, offsets, weights, ignored + index * anchor_count))
+            landed, first = anchors.flipped[flip], index * len(anchors)
+            offsets = offsets * np.array([*flip, 1, 1], np.float32)
+            parts.append((first + landed[positives], classes, offsets, weights, first + landed[ignored]))
         device = self._cache.extractor.device
         return Assignment(*(torch.from_numpy(np.concatenate(field)).to(device) for field in zip(*parts, strict=True)))
 

@@ -53,9 +53,9 @@ class Cma:
 
     def __init__(self, settings: TrainSettings) -> None:
         self._settings, self._necma_rounds = settings, settings.necma_rounds
-        # The first NLCMA round is the only one to see all the data evenly from a good start, so it repays most time.
+        # NLCMA starts from a trained detector, and with more time would mostly learn more of the noise.
         self.stages = [Stage(NECMA, 1.0)] * settings.necma_rounds + [
-            Stage(NLCMA, 2.5 if index == 0 else 0.5) for index in range(settings.nlcma_rounds)
+            Stage(NLCMA, 0.4 if index == 0 else 0.1) for index in range(settings.nlcma_rounds)
         ]
 
     def shortened(self, round_count: int) -> TrainSettings:

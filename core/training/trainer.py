@@ -123,9 +123,17 @@ class Trainer:
             view_count = self._view_count if self._done or len(self._paradigm.stages) == 1 else 1
             for number, views in list(enumerate(self._views(self.run.snapshot)))[1:view_count]:
                 self._fill(views, number)
+            self._keep_to_budget()
             self._round(view_count)
             self._done += 1
         return self.run
+
+    def _keep_to_budget(self) -> None:
+        if self._settings.minutes is not None:
+            last = self._done + max(budget.rounds_that_fit(self._clock.left, self._costs), 1)
+            if last < len(self._paradigm.stages):
+                self._paradigm.stages = self._paradigm.stages[:last]
+                self._monitor.emit(Notice(f"The machine is slower than it was, so the run will end with round {last}."))
 
     def _round(self, view_count: int) -> None:
         run, number, stages = self.run, self._done + 1, self._paradigm.stages[self._done :]

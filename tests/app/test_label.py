@@ -94,6 +94,7 @@ def test_a_missing_image_is_named_on_the_canvas(main, studio, tmp_path):
 
 def test_weights_colour_the_boxes_and_filters_find_them(main, trained):
     main.documents.open(trained)
+    press(main, "Ctrl+1")
     session, label = main.studio.session, main.studio.label
     run = session.run
     choose(label.round, "Round 1")

@@ -216,3 +216,12 @@ def test_any_yolo_text_gives_only_sound_boxes(tmp_path, text):
     for _, (x0, y0, x1, y1) in boxes(picture):
         assert 0 <= x0 <= x1 <= 64
         assert 0 <= y0 <= y1 <= 48
+
+
+def test_detections_saved_beside_the_labels_are_not_taken_for_them(tmp_path):
+    detections = coco_document()
+    detections["annotations"] = [detections["annotations"][0] | {"score": 0.4}]
+    write_coco(tmp_path / "detections.json", detections)
+    write_coco(tmp_path / "labels.json")
+    assert [len(picture.labels) for picture in read(tmp_path).pictures] == [2] * 4
+    assert [len(picture.labels) for picture in read(tmp_path / "detections.json").pictures] == [1, 0, 0, 0]

@@ -19,7 +19,7 @@ def test_a_tight_budget_drops_rounds_and_says_what_all_would_need():
 
 
 def test_a_hopeless_budget_is_refused():
-    with pytest.raises(UserError, match=r"0.5 minutes is too little.*One rough round needs about 1 minutes"):
+    with pytest.raises(UserError, match=r"0.5-minute budget is too little.*One rough round needs about 1\.\d minutes"):
         plan(COSTS, seconds=25, minutes_given=0.5, wanted=6)
 
 
@@ -29,5 +29,5 @@ def test_rounds_use_up_the_time_and_no_more():
         taken.append(round_seconds(left, efforts, COSTS))
         left -= taken[-1] + COSTS.assessment
         efforts.pop(0)
-    assert 0 < left < 3
+    assert 0 < left < 5
     assert taken[2] > taken[0] > taken[3]
