@@ -62,6 +62,9 @@ class CardList(QListView):
         self._following = True
         self.setCurrentIndex(QModelIndex() if row is None else self._rows.index(row))
         self._following = False
+        if row is not None:
+            for shown in (min(row + 2, self._rows.count - 1), row):  # what comes next is in view too
+                self.scrollTo(self._rows.index(shown))
 
     def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
         super().selectionChanged(selected, deselected)

@@ -82,9 +82,7 @@ class Session(QObject):
         self.run = newest_run(self.project)
         self.queue = ReviewQueue(self.project, self.run)
         self.queue_changed.emit()
-        # The newest round while more are coming; afterwards the best, whose misses mean the most.
-        run = self.run
-        self.show_round(0 if run is None else run.picks[0].round if run.finished else len(run.rounds), move=False)
+        self.show_round(self.run.most_telling_round().number if self.run else 0, move=False)
 
     def show_round(self, number: int, move: bool = True) -> None:
         self.round = self.run.rounds[number - 1] if self.run else None

@@ -29,13 +29,13 @@ def corners_of(rect: QRectF) -> Corners:
 
 
 def paint_shape(painter: QPainter, shape: Shape, on_screen: QRectF) -> None:
-    painter.setOpacity(0.6 if shape.faint else 1)
+    painter.setOpacity(0.7 if shape.faint else 1)
     painter.setBrush(Qt.BrushStyle.NoBrush)
-    if not shape.faint:
-        painter.setPen(QPen(QColor(0, 0, 0, 120), 4))  # keeps a light line visible on light sand
-        painter.drawRect(on_screen)
+    width = 1 if shape.faint else 2
+    painter.setPen(QPen(QColor(0, 0, 0, 130), width + 2))  # keeps a light line visible on light sand
+    painter.drawRect(on_screen)
     style = Qt.PenStyle.DashLine if shape.dashed else Qt.PenStyle.SolidLine
-    painter.setPen(QPen(shape.colour, 1.5 if shape.faint else 2, style))
+    painter.setPen(QPen(shape.colour, width, style))
     painter.drawRect(on_screen)
     painter.setOpacity(1)
     if shape.caption and not shape.faint:

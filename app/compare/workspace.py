@@ -13,7 +13,6 @@ from app.compare.panes import Panes
 from app.session import Session
 from app.widgets import EmptyOr, Table, action_button, button, centred, column, fill_splitter, panel, row, tell, text
 from app.worker import JobDialog
-from core.analysis.matching import FOUND_SCORE
 from core.jobs.evaluating import Evaluation, evaluate
 from core.wording import counted
 
@@ -35,7 +34,7 @@ class CompareWorkspace(EmptyOr):
         self._verdict = text(role="muted", wrap=True)
         self.min_score = QSlider(Qt.Orientation.Horizontal)
         self.min_score.setRange(5, 95)
-        self.min_score.setValue(round(100 * FOUND_SCORE))
+        self.min_score.setValue(30)
         self.min_score.setFixedWidth(140)
         self._score_text, self._caption = text(), text(role="muted")
         self._caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)

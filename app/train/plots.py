@@ -15,14 +15,16 @@ from core.project.runs import Round
 
 class LossPlot(Plot):
     def __init__(self) -> None:
-        super().__init__("Training loss", "rounds")
+        super().__init__("Training loss", "round")
         self.curves: dict[int, pg.PlotDataItem] = {}
         self._points: dict[int, list[tuple[float, float]]] = {}
         self.setLimits(yMin=0)
+        self.getAxis("bottom").enableAutoSIPrefix(False)
 
     def show_rounds(self, rounds: Sequence[Round]) -> None:
         self.clear()
         self.curves, self._points = {}, {}
+        self.getAxis("bottom").setTicks([])
         for finished in rounds:
             self.extend(finished.number, finished.stage, finished.losses)
 
@@ -31,6 +33,8 @@ class LossPlot(Plot):
             self.curves[number] = self.plot(pen=pg.mkPen(theme.stage_colour(stage), width=2))
         points = self._points.setdefault(number, [])
         points += [(number - 1 + position, loss) for position, loss in losses]
+        self.getAxis("bottom").setTicks([[(n - 0.5, str(n)) for n in self.curves]])
+        self.setXRange(0, number)
         self.curves[number].setData(np.array(points).reshape(-1, 2))
 
 

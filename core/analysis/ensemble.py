@@ -105,7 +105,8 @@ def select(
 
     `detections` and `found` are on validation, and `score` gives AP50 there.
     """
-    rounds = list(detections)
+    # An alpha of 0 gives a lambda of 0: such a member would cost time and have no say.
+    rounds = [number for number in detections if alphas[number] > 0] or list(detections)
     q = q_matrix([found[number] for number in rounds])
     order = greedy_order(q, int(np.argmax([score(detections[number]) for number in rounds])))
     rounds, q = [rounds[i] for i in order], q[np.ix_(order, order)]

@@ -8,7 +8,7 @@ import numpy as np
 from core.boxes import Array, Boxes, iou
 
 MATCH_IOU = 0.5
-FOUND_SCORE = 0.3  # Eq. 10 states no score, and without one nearly everything counts as found
+FOUND_SCORE = 0.2  # Eq. 10 states no score, and without one nearly everything counts as found
 _PAIRS_AT_ONCE = 200_000
 
 

@@ -39,5 +39,5 @@ def merge(detections: Sequence[Boxes], class_ids: Array) -> Sightings:
     say = members.scores**2
     sums = np.column_stack([np.bincount(pairs.b, say * side, len(seeds)) for side in members.xyxy.T])
     corners = sums / np.bincount(pairs.b, say, len(seeds))[:, None]
-    presence = np.minimum(chances.sum(axis=1), 1)
+    presence = 1 - (1 - chances).prod(axis=1)
     return Sightings(Boxes.of(corners, class_ids[chances.argmax(axis=1)], seeds.image_ids, presence), chances)

@@ -5,7 +5,6 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert, box_iou
 
-from core.analysis.ensemble import NMS_IOU
 from core.boxes import share_inside
 from core.models.loss import Assignment
 from core.models.spec import STRIDES, Size
@@ -18,7 +17,8 @@ _POSITIVES_PER_OBJECT = 24
 _OFF_CENTRE_PENALTY = 0.1
 _IGNORED_SHARE = 0.5
 _CANDIDATES = 1500
-_VOTING_IOU = 0.6
+_NMS_IOU = 0.35  # tighter than SSD's, as so many positives give each animal a halo of loose boxes
+_VOTING_IOU = 0.45
 _CENTRE_VARIANCE, _SIZE_VARIANCE = 0.1, 0.2
 _MOST_LOG_GROWTH = 4.0
 
@@ -84,7 +84,7 @@ class Anchors:
         scores, order = chances[rows, classes].topk(min(_CANDIDATES, len(rows)))
         rows, classes = rows[order], classes[order]
         boxes = self.decode(offsets[rows], rows)
-        kept = batched_nms(boxes, scores, classes, NMS_IOU)[:MOST_DETECTIONS]
+        kept = batched_nms(boxes, scores, classes, _NMS_IOU)[:MOST_DETECTIONS]
         # Each survivor becomes the mean of the boxes that agree with it, which is tighter than any one of them.
         votes = (box_iou(boxes[kept], boxes) >= _VOTING_IOU) * (classes[kept, None] == classes) * scores
         voted = (votes @ boxes / votes.sum(dim=1, keepdim=True)).clamp(min=0).minimum(torch.tensor(self.input_size * 2))

@@ -137,6 +137,12 @@ class Run:
         """The ensemble's, on validation."""
         return self.picks[len(self.members) - 1].ap50
 
+    def most_telling_round(self) -> Round:
+        """The newest while more may come; afterwards the most accurate of those whose weights differ."""
+        if not self.finished:
+            return self.rounds[-1]
+        return max(self.rounds, key=lambda r: (np.nanmin(r.weights) < np.nanmax(r.weights), r.ap50))
+
     def fused(self, image_ids: Sequence[int]) -> Boxes:
         return ensemble.fuse({number: self.detections(number, image_ids) for number in self.members}, self.members)
 

@@ -29,6 +29,7 @@ class Feed:
         self._targets_on = dict(lesson.targets.rows_by_image())
         self._ignored_on = dict(lesson.ignored.rows_by_image())
         self._classes = np.searchsorted(geometry.spec.class_ids, lesson.targets.class_ids) + 1
+        self.flipping = True
         self._assignments: dict[tuple[int, int], list[Array]] = {}
 
     def __len__(self) -> int:
@@ -45,7 +46,7 @@ class Feed:
             for batch in in_batches(views, BATCH_SIZE):
                 # Flipped features are not the flipped image's, but they cost nothing, and they keep the detector
                 # from learning the few cached views by heart, wrong labels and all.
-                flips = [FLIPS[i] for i in rng.integers(len(FLIPS), size=len(batch))]
+                flips = [FLIPS[i] for i in rng.integers(len(FLIPS) if self.flipping else 1, size=len(batch))]
                 yield self._cache.load(batch, flips), self._batch_assignment(batch, flips)
 
     def _shares(self) -> Array:

@@ -16,6 +16,7 @@ from core.training.optimiser import optimisers_for
 
 _LEARNING_RATE = 1e-2
 _WARM_UP, _COOL_DOWN = 0.05, 0.7  # shares of a round
+_FLIP_UNTIL = 0.75  # the end of a round sees features as prediction will
 _LOSS_POINTS = 40  # in a round
 
 
@@ -55,6 +56,7 @@ def fit(
             optimiser.step()
             optimiser.zero_grad()
         position = min(max(seen / (allowance.epochs * len(feed)), (time.monotonic() - started) / allowance.seconds), 1)
+        feed.flipping = position < _FLIP_UNTIL
         mean_loss = None
         if position == 1 or reported + 1 / _LOSS_POINTS <= position <= 1 - 0.5 / _LOSS_POINTS:
             mean = torch.stack(losses).mean()

@@ -53,9 +53,9 @@ class Cma:
 
     def __init__(self, settings: TrainSettings) -> None:
         self._settings, self._necma_rounds = settings, settings.necma_rounds
-        # NLCMA starts from a trained detector, and with more time would mostly learn more of the noise.
+        # With more time, the later NLCMA rounds would mostly learn more of the noise.
         self.stages = [Stage(NECMA, 1.0)] * settings.necma_rounds + [
-            Stage(NLCMA, 0.4 if index == 0 else 0.1) for index in range(settings.nlcma_rounds)
+            Stage(NLCMA, 1.2 if index == 0 else 0.1) for index in range(settings.nlcma_rounds)
         ]
 
     def shortened(self, round_count: int) -> TrainSettings:

@@ -84,3 +84,9 @@ def test_selection_starts_from_the_best_and_stops_where_validation_peaks():
     assert [pick.round for pick in picks] == [2, 3, 1]
     assert picks[0].ap50 < picks[1].ap50 == 1 > picks[2].ap50
     assert ensemble.members(picks) == pytest.approx({2: 1, 3: 1})
+
+
+def test_a_detector_with_no_say_is_no_candidate_unless_none_has_any():
+    detections, outcome = {1: Boxes.of(), 2: Boxes.of()}, {1: np.array([True]), 2: np.array([False])}
+    assert [pick.round for pick in ensemble.select(detections, outcome, {1: 0, 2: 1}, len)] == [2]
+    assert [pick.round for pick in ensemble.select(detections, outcome, {1: 0, 2: 0}, len)] == [1, 2]
