@@ -49,4 +49,4 @@ class TrainSettings:
 
 
 def suggested_minutes(labelled_images: int) -> float:
-    return 1.5 if labelled_images <= 250 else float(max(round(labelled_images / 160), 2))
+    return 1.5 if labelled_images <= 250 else float(min(round(labelled_images / 100), 60))

@@ -60,6 +60,11 @@ def test_suspects_are_ranked_and_class_names_stay_text_in_a_spreadsheet(trained,
     assert [row["class"] for row in rows] == [f"'{suspect['class']}" for suspect in suspects]
 
 
+def test_a_name_that_the_console_cannot_show_is_escaped(project):
+    project.db.execute("UPDATE classes SET name = 'étrille' WHERE id = 1")
+    assert "\\xe9trille 4" in swipenet("info", project.folder, PYTHONIOENCODING="ascii")
+
+
 def test_bad_input_gets_its_cause(project, tmp_path):
     assert "is not a project" in swipenet("info", tmp_path / "nowhere", fails=True)
     assert "does not exist" in swipenet("import", tmp_path / "p", tmp_path / "nothing.json", fails=True)

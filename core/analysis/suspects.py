@@ -17,7 +17,7 @@ from core.analysis.matching import MATCH_IOU, Overlaps, found, overlaps
 from core.analysis.sightings import Sightings
 from core.boxes import Array, Boxes, Corners, share_inside
 
-LIKELY = 0.5
+LIKELY = 0.6  # above what merely going unseen earns a label in a class that the detectors often miss
 _LEAST_SCORE = 0.1  # suspects below this are not listed
 
 _ERROR = 0.05  # the weight of each kind of error, against 1 for a right label

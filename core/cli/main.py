@@ -165,6 +165,7 @@ def export(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for names that the console lacks
     try:
         cli()
     except EXPECTED_ERRORS as error:

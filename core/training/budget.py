@@ -58,6 +58,14 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int) -> Pla
     return Plan(view_count, round_count, f"A {minutes_given:g}-minute budget allows only {rounds} here; {whole}.")
 
 
+def most_epochs(steps_per_epoch: float) -> float:
+    """Where a round stops, however long the budget: longer ones learn the wrong labels by heart, and score worse.
+
+    That is about 1,000 steps, within 8 to 24 epochs; but the smallest datasets need 200 steps to learn at all.
+    """
+    return max(8, min(1000 / steps_per_epoch, 24), 200 / max(steps_per_epoch, 1))
+
+
 def rounds_that_fit(seconds: float, costs: Costs) -> int:
     """Of the roughest kind."""
     return int((seconds - _SECONDS_TO_FINISH) // (costs.assessment + _LEAST_EPOCHS * costs.epoch))

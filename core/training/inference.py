@@ -46,7 +46,7 @@ class Geometry:
         for view, image_chances, image_offsets in zip(batch, chances, offsets.cpu(), strict=True):
             boxes, classes, scores = (part.numpy() for part in anchors.detect(image_chances, image_offsets))
             found.append(Boxes.of((boxes / view.scale).astype(np.float32), class_ids[classes], view.image.id, scores))
-        return Boxes.join(found)
+        return ensemble.suppress(Boxes.join(found))  # voting can bring two survivors together
 
 
 def on_device(detector: Swipenet, device: torch.device) -> Swipenet:

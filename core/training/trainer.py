@@ -24,10 +24,6 @@ from core.training.paradigms import PARADIGMS, Lesson
 from core.training.views import VIEW_COUNT, View
 from core.wording import counted
 
-# However long the budget, a round stops here: longer ones learn the wrong labels by heart and stop exposing them.
-_MOST_EPOCHS, _BUT_AT_LEAST_STEPS = 24, 400
-_FIRST_ROUND_EPOCHS = 7  # kept short, as the first suspects wait for it
-
 
 class Trainer:
     def __init__(
@@ -57,7 +53,7 @@ class Trainer:
         self._cache = FeatureCache(project.folder / "cache", spec, Extractor(trunk, self._fabric.device))
         self._paradigm = PARADIGMS[settings.paradigm](settings)
         self._done = len(resumed.rounds) if resumed else 0
-        self._train_count = len(snapshot.images_in("train"))
+        self._most_epochs = settings.epochs or budget.most_epochs(len(snapshot.images_in("train")) / BATCH_SIZE)
 
         self._clock.report("Measuring this machine's speed")
         wanted = preparation.views_that_fit(self._cache, self._views(snapshot))
@@ -106,16 +102,10 @@ class Trainer:
             self._clock.report(task, self._work_left())
         self._costs = replace(self._costs, views=[*before, 0.0, *after])
 
-    def _most_epochs(self, index: int) -> float:
-        if self._settings.epochs:
-            return self._settings.epochs
-        epochs = _FIRST_ROUND_EPOCHS if index == 0 and len(self._paradigm.stages) > 1 else _MOST_EPOCHS
-        return max(epochs, _BUT_AT_LEAST_STEPS * min(BATCH_SIZE / self._train_count, 1))
-
     def _work_left(self, position: float = 0.0) -> float:
-        rounds = range(self._done, len(self._paradigm.stages))
-        epochs = sum(map(self._most_epochs, rounds)) - position * self._most_epochs(self._done)
-        return sum(self._costs.views) + epochs * self._costs.epoch + len(rounds) * self._costs.assessment
+        rounds = len(self._paradigm.stages) - self._done
+        epochs = (rounds - position) * self._most_epochs
+        return sum(self._costs.views) + epochs * self._costs.epoch + rounds * self._costs.assessment
 
     def train(self) -> Run:
         while not self.run.finished:
@@ -156,9 +146,7 @@ class Trainer:
 
         started = time.monotonic()
         feed = Feed(self._geometry, self._cache, images, view_count, lesson)
-        epochs = loop.fit(
-            self._fabric, detector, feed, loop.Allowance(self._most_epochs(self._done), seconds), rng, on_step
-        )
+        epochs = loop.fit(self._fabric, detector, feed, loop.Allowance(self._most_epochs, seconds), rng, on_step)
         trained = time.monotonic()
         checkpoints.save_detector(run, number, detector)
         detections = self._detect(detector, f"{task}: checking every label")

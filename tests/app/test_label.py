@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
 from app import theme
+from core.analysis.suspects import LIKELY
 from core.project.store import State
 
 CRAB = (2, 4, 22, 14)
@@ -115,4 +116,4 @@ def test_weights_colour_the_boxes_and_filters_find_them(main, trained):
 
     choose(label.browser.split, "All")
     choose(label.browser.filter, "Suspected")
-    assert set(session.listing) == {suspect.image_id for suspect in run.suspects() if suspect.score >= 0.5}
+    assert set(session.listing) == {suspect.image_id for suspect in run.suspects() if suspect.score >= LIKELY}

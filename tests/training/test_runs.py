@@ -9,7 +9,6 @@ import torch
 from builders import coco_document, imported, write_coco, write_image
 
 from core.analysis import boosting
-from core.analysis.suspects import LIKELY
 from core.boxes import iou
 from core.errors import Cancelled, UserError
 from core.events import LossMeasured, Monitor, Notice, RoundFinished
@@ -58,7 +57,7 @@ def test_the_ensemble_learns_and_finds_the_planted_errors(trained):
     planted = json.loads(next(trained.glob("*/planted-errors.json")).read_text())
     with Project(trained) as project:
         run, images = newest_run(project), project.images()
-        suspects = [suspect for suspect in run.suspects() if suspect.score >= LIKELY]
+        suspects = run.suspects()[: len(planted)]
 
     def is_planted(suspect):
         boxes = [e["bbox"] for e in planted if (e["image"], e["kind"]) == (images[suspect.image_id].name, suspect.kind)]
@@ -66,7 +65,7 @@ def test_the_ensemble_learns_and_finds_the_planted_errors(trained):
 
     hits = list(filter(is_planted, suspects))
     assert run.ap50 > 0.6
-    assert len(hits) >= max(0.6 * len(suspects), 0.4 * len(planted))
+    assert len(hits) >= 0.5 * len(planted) > 10
 
 
 def test_a_stopped_run_resumes_to_where_an_unbroken_one_ends(sample):
