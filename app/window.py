@@ -40,6 +40,7 @@ class MainWindow(QMainWindow):
             self.studio.shut()
         self.studio = studio
         self.setCentralWidget(studio)
+        studio.show()  # Qt would wait for the next turn of its loop, and the canvas draws only while visible
         self.setWindowTitle(f"{studio.session.project.folder.name} – {theme.NAME}")
         self._activity.clear()
         studio.session.said.connect(self.say)

@@ -28,14 +28,14 @@ class Anchors:
 
     def __init__(self, sizes: list[list[list[float]]], input_size: Size) -> None:
         width, height = self.input_size = input_size
-        levels, grids = [], []
+        levels, grids, first = [], [], 0
         for stride, level_sizes in zip(STRIDES, sizes, strict=True):
             rows, columns = (torch.arange(stride / 2, length, stride) for length in (height, width))
             centres = torch.cartesian_prod(rows, columns).flip(1)
             pairs = torch.broadcast_tensors(centres[:, None], torch.tensor(level_sizes)[None])
-            first = sum(map(len, levels))
             levels.append(torch.cat(pairs, dim=2).flatten(0, 1))
             grids.append(first + np.arange(len(levels[-1])).reshape(len(rows), len(columns), -1))
+            first += len(levels[-1])
         self.centred = torch.cat(levels)  # centre x, centre y, width, height
         self.corners = box_convert(self.centred, "cxcywh", "xyxy")
         # For each flip, the row that every anchor lands on.
