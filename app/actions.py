@@ -31,6 +31,8 @@ COMMANDS = [
     Command("open_file", "File", "Open a label file…", "Ctrl+Shift+O", "file-document-outline", _ANYWHERE),
     Command("open_sample", "File", "Open the synthetic sample", "", "waves", _ANYWHERE),
     Command("add_file", "File", "Add a label file to this project…", "", "file-plus-outline", WORKSPACES),
+    Command("import_predictions", "File", "Import predictions…", "", "import", WORKSPACES),
+    Command("noisy_copy", "File", "Make a copy with box noise…", "", "blur", WORKSPACES),
     Command("problems", "File", "Show import problems", "", "alert-outline", WORKSPACES),
     Command("export", "File", "Export labels as COCO…", "Ctrl+E", "export", WORKSPACES),
     Command("export_suspects", "File", "Export suspects…", "", "table-arrow-right", WORKSPACES),

@@ -8,11 +8,15 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, QSettings
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
-from app.widgets import tell
+from app.dialogs import NoiseDialog, PredictionsDialog
+from app.session import Session
+from app.widgets import confirm, tell
 from app.worker import JobDialog
 from core.errors import EXPECTED_ERRORS, explain
 from core.formats.dataset import Problem
 from core.jobs import exporting, importing, predicting
+from core.jobs.adopting import Adopted
+from core.jobs.noising import NoiseReport
 from core.jobs.process import Job
 from core.project import places
 from core.project.store import FILE_NAME, Project, is_project
@@ -44,6 +48,8 @@ class Documents(QObject):
             "open_file": lambda: self._with(self._ask_file("Open a label file"), self.open),
             "open_sample": self.open_sample,
             "add_file": lambda: self._with(self._ask_file("Add a label file"), self._add),
+            "import_predictions": lambda: PredictionsDialog(window, self._project.folder, self._adopted),
+            "noisy_copy": lambda: NoiseDialog(window, self._project.folder, self._copied),
             "problems": self._show_problems,
             "export": self._export,
             "export_suspects": self._export_suspects,
@@ -52,9 +58,17 @@ class Documents(QObject):
             window.commands.on(name, handler)
 
     @property
-    def _project(self) -> Project:
+    def _session(self) -> Session:
         assert self._window.studio
-        return self._window.studio.session.project
+        return self._window.studio.session
+
+    @property
+    def _project(self) -> Project:
+        return self._session.project
+
+    @property
+    def _run_id(self) -> int | None:
+        return self._session.run.id if self._session.run else None
 
     def _with(self, chosen: str, use: Callable[[Path], object]) -> None:
         if chosen:
@@ -100,9 +114,16 @@ class Documents(QObject):
         )
 
     def _added(self, report: importing.ImportReport) -> None:
-        assert self._window.studio
-        self._window.studio.session.reload_images()
+        self._session.reload_images()
         self._tell_of(report)
+
+    def _adopted(self, report: Adopted) -> None:
+        self._session.choose_run(report.run_id)
+        tell(self._window, str(report), icon=QMessageBox.Icon.Information)
+
+    def _copied(self, report: NoiseReport) -> None:
+        if confirm(self._window, str(report), "Open the copy", "Stay here"):
+            self.open(report.project)
 
     def _tell_of(self, report: importing.ImportReport) -> None:
         self._window.say(f"{' '.join(report.sentences())} The project is in {report.project}")
@@ -135,13 +156,13 @@ class Documents(QObject):
         )
 
     def _export_suspects(self) -> None:
-        export = partial(exporting.export_suspects, folder=self._project.folder)
+        export = partial(exporting.export_suspects, folder=self._project.folder, run_id=self._run_id)
         self._save(
             "Export suspects", "suspects.csv", "CSV or JSON (*.csv *.json)", lambda out: partial(export, out=out)
         )
 
     def _predict(self, images: Path) -> None:
-        predict = partial(predicting.predict, folder=self._project.folder, inputs=[images])
+        predict = partial(predicting.predict, folder=self._project.folder, inputs=[images], run_id=self._run_id)
         self._save(
             "Save detections", "detections.json", "COCO or CSV (*.json *.csv)", lambda out: partial(predict, out=out)
         )

@@ -8,12 +8,12 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from app.pictures import Pictures
-from core.boxes import Array
+from core.boxes import Array, Boxes
 from core.errors import EXPECTED_ERRORS, explain
 from core.project import history
 from core.project.history import Edit, Step
 from core.project.review import ReviewQueue
-from core.project.runs import Round, Run, newest_run
+from core.project.runs import Round, Run, run_titles
 from core.project.store import Project, StoredImage, StoredObject
 
 EVERYTHING, UNDETECTED, SUSPECTED, FLAGGED, UNLABELLED = FILTERS = (
@@ -31,6 +31,10 @@ class Filter:
     image_ids: frozenset[int] | None = None  # None lets all through
     object_ids: frozenset[int] | None = None
 
+    @classmethod
+    def of(cls, title: str, boxes: Boxes) -> "Filter":
+        return cls(title, frozenset(boxes.image_ids.tolist()), frozenset(boxes.ids[boxes.ids >= 0].tolist()))
+
 
 class Session(QObject):
     image_changed = Signal()
@@ -40,6 +44,7 @@ class Session(QObject):
     listing_changed = Signal()
     queue_changed = Signal()  # the suspects themselves, not just their verdicts
     run_changed = Signal()  # a new round, or another one chosen for display
+    rivals_changed = Signal()
     history_replayed = Signal()
     workspace_wanted = Signal(str)
     said = Signal(str)
@@ -60,7 +65,8 @@ class Session(QObject):
         self.listing: list[int] = []  # the images that pass the filter
         self.run: Run | None = None
         self.round: Round | None = None  # whose weights and misses are shown
-        self.queue = ReviewQueue(self.project, None)
+        self.rivals: list[Run] = []  # the runs that it is compared with
+        self._wanted_run: int | None = None
         self.reload_run()
         self._relist()
 
@@ -79,10 +85,23 @@ class Session(QObject):
         self.classes_changed.emit()
 
     def reload_run(self) -> None:
-        self.run = newest_run(self.project)
+        self.run_titles = run_titles(self.project)
+        shown = self._wanted_run if self._wanted_run in self.run_titles else max(self.run_titles, default=None)
+        self.run = None if shown is None else Run(self.project, shown)
+        self.rivals = [Run(self.project, rival.id) for rival in self.rivals if rival.id != shown]
         self.queue = ReviewQueue(self.project, self.run)
         self.queue_changed.emit()
         self.show_round(self.run.most_telling_round().number if self.run else 0, move=False)
+
+    def choose_run(self, run_id: int) -> None:
+        """Show this run in every workspace: now, or as soon as it has a round."""
+        self._wanted_run = run_id
+        if run_id in run_titles(self.project):
+            self.reload_run()
+
+    def compare_with(self, run_ids: list[int]) -> None:
+        self.rivals = [Run(self.project, run_id) for run_id in run_ids]
+        self.rivals_changed.emit()
 
     def show_round(self, number: int, move: bool = True) -> None:
         self.round = self.run.rounds[number - 1] if self.run else None
@@ -104,7 +123,11 @@ class Session(QObject):
 
     def show_objects(self, title: str, mask: Array) -> None:
         """Browse the objects behind a number. `mask` is over the run's snapshot."""
-        self.filter, self.split = self._filter_of(title, mask), None
+        assert self.run
+        self.show_boxes(title, self.run.snapshot.objects[mask])
+
+    def show_boxes(self, title: str, boxes: Boxes) -> None:
+        self.filter, self.split = Filter.of(title, boxes), None
         self._relist()
         self.workspace_wanted.emit("Label")
 
@@ -114,18 +137,13 @@ class Session(QObject):
         if title == UNLABELLED:
             return Filter(title, frozenset(image.id for image in self.images.values() if not image.labelled))
         if title == UNDETECTED and self.run and self.round:
-            return self._filter_of(title, self.run.undetected(self.round))
+            return Filter.of(title, self.run.snapshot.objects[self.run.undetected(self.round)])
         pairs: list[tuple[int, int | None]] = []
         if title == SUSPECTED:
             pairs = [(suspect.image_id, suspect.object_id) for suspect in self.queue.likely()]
         elif title == FLAGGED:
             pairs = [(stored.image_id, stored.id) for stored in self.project.flagged()]
         return Filter(title, frozenset(image for image, _ in pairs), frozenset(i for _, i in pairs if i is not None))
-
-    def _filter_of(self, title: str, mask: Array) -> Filter:
-        assert self.run
-        objects = self.run.snapshot.objects[mask]
-        return Filter(title, frozenset(objects.image_ids.tolist()), frozenset(objects.ids.tolist()))
 
     def _relist(self, move: bool = True) -> None:
         wanted = self.filter.image_ids

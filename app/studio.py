@@ -3,7 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QTabWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox, QTabWidget
 
 from app import theme
 from app.actions import COMPARE, LABEL, REVIEW, TRAIN, WORKSPACES, Actions
@@ -40,8 +41,10 @@ class Studio(QTabWidget):
         ):
             self.addTab(workspace, theme.icon(icon, theme.MUTED), place)
             actions.on(place, partial(self.show_workspace, place))
-        if is_sample(folder):
-            self.setCornerWidget(panel(row(text("Synthetic sample, with planted label errors", "badge")), margin=6))
+        self.runs = QComboBox(placeholderText="No run yet", minimumWidth=320, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.runs.setToolTip("The run whose weights, suspects and detections every workspace shows")
+        badges = [text("Synthetic sample, with planted label errors", "badge")] * is_sample(folder)
+        self.setCornerWidget(panel(row(*badges, self.runs), margin=3))
 
         actions.on("undo", session.undo)
         actions.on("redo", session.redo)
@@ -51,7 +54,10 @@ class Studio(QTabWidget):
         session.workspace_wanted.connect(self.show_workspace)
         session.labels_changed.connect(self._show_standing)
         session.queue_changed.connect(self._show_standing)
+        session.queue_changed.connect(self._list_runs)
+        self.runs.activated.connect(lambda: session.choose_run(self.runs.currentData()))
         self._enter(0)
+        self._list_runs()
         self._show_standing()
 
     def show_workspace(self, place: str) -> None:
@@ -61,10 +67,18 @@ class Studio(QTabWidget):
         self._actions["draw"].setChecked(False)
         self._actions.enter(WORKSPACES[index])
 
+    def _list_runs(self) -> None:
+        self.runs.clear()
+        for run_id, title in reversed(self.session.run_titles.items()):
+            self.runs.addItem(title, run_id)
+        self.runs.setCurrentIndex(self.runs.findData(self.session.run and self.session.run.id))
+        self.runs.setEnabled(self.runs.count() > 0)
+
     def _show_standing(self) -> None:
         project, likely = self.session.project, len(self.session.queue.likely())
         self.setTabText(WORKSPACES.index(REVIEW), f"{REVIEW} ({likely:,})" if likely else REVIEW)
-        self._actions.allow(self.session.run, "export_suspects", "predict")
+        self._actions.allow(self.session.run, "export_suspects")
+        self._actions.allow(self.session.run and not self.session.run.imported, "predict")
         for name, step in (("undo", history.next_undo(project)), ("redo", history.next_redo(project))):
             self._actions.allow(step, name)
             self._actions[name].setText(f"{name.title()}: {step.title}" if step else name.title())

@@ -18,7 +18,7 @@ LOW, HIGH = "#4da3ff", "#ff7a33"  # blue and orange stay apart under every commo
 PROPOSAL = "#ffffff"
 
 _CLASS_COLOURS = ("#ffb000", "#56c1ff", "#ff7eb6", "#f5ef5a", "#b79cff", "#ff6f3c", "#5cf2c0", "#d9b38c")
-_STAGE_COLOURS = {"NECMA": LOW, "NLCMA": HIGH}
+_STAGE_COLOURS = {"NECMA": LOW, "NLCMA": HIGH, "MA": HIGH, "Easy": LOW}
 
 
 def apply(application: QApplication) -> None:

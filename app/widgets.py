@@ -3,14 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QIcon, QResizeEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QHeaderView,
     QLabel,
     QLayout,
+    QListWidget,
+    QListWidgetItem,
     QMessageBox,
     QPushButton,
     QSplitter,
@@ -22,6 +25,7 @@ from PySide6.QtWidgets import (
 )
 
 from app import theme
+from core.boxes import Array
 
 STRETCH = None
 Part = QWidget | QLayout | None
@@ -135,6 +139,36 @@ class Table(QTableWidget):
                 self.setItem(index, position, QTableWidgetItem(cell))
 
 
+class Legend(QListWidget):
+    """Names with their colours, in as many lines as they need."""
+
+    _LINE, _MOST_LINES = 24, 4
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFlow(QListWidget.Flow.LeftToRight)
+        self.setWrapping(True)
+        self.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.setSpacing(2)
+        self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+
+    def show_entries(self, entries: Sequence[tuple[str, QIcon]]) -> None:
+        self.clear()
+        for name, icon in entries:
+            self.addItem(QListWidgetItem(icon, name))
+        self.setVisible(bool(entries))
+        self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        self.doItemsLayout()
+        self.setFixedHeight(min(self.contentsSize().height(), self._LINE * self._MOST_LINES) + 6)
+
+
 class Plot(pg.PlotWidget):
     """A plot that stays where it is put."""
 
@@ -144,6 +178,21 @@ class Plot(pg.PlotWidget):
         self.hideButtons()
         if x_label:
             self.setLabel("bottom", x_label)
+
+    def show_cells(self, shades: Array, figures: Sequence[Sequence[str]], first: int) -> None:
+        """A heat map of shades from 0 to 1, whose rows and columns count from `first`."""
+        colours = [[theme.blend(theme.RAISED, theme.ACCENT, value).getRgb() for value in line] for line in shades]
+        cells = pg.ImageItem(np.array(colours, np.uint8), levels=(0, 255), axisOrder="row-major")
+        span = first - 0.5, first - 0.5 + len(shades)
+        cells.setRect(span[0], span[0], len(shades), len(shades))
+        self.addItem(cells)
+        for m, line in enumerate(figures):
+            for n, figure in enumerate(line):
+                item = pg.TextItem(figure, theme.BASE if shades[m, n] > 0.65 else theme.TEXT, anchor=(0.5, 0.5))
+                item.setPos(first + n, first + m)
+                self.addItem(item)
+        self.invertY(True)
+        self.setRange(xRange=span, yRange=span, padding=0)
 
     def place_of(self, click: Any) -> QPointF:
         """Where a click on the scene lies, in the plot's own units."""

@@ -7,29 +7,21 @@ score_suspects.py. Noise goes into train and val. Each finished seed is kept in 
 can be stopped and continued. Run nothing beside it. Exits with 1 if a target is missed. Needs Linux or macOS.
 """
 
-import argparse
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-SWIPENET = Path(sys.executable).with_name("swipenet")
-
-
-def output(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
+from harness import SWIPENET, kept, newest_run, noisy_project, output, parser_for, test_scores
 
 
 def measure(data: Path, tools: Path, work: Path, minutes: float, seed: int, device: str) -> dict[str, Any]:
-    project = work / "project"
-    for split in ("train", "val"):
-        noise = "--mixed", 0.2, "--seed", seed, "--errors", work / f"{split}-errors.json"
-        output(sys.executable, tools / "add_noise.py", data / f"{split}.json", work / f"{split}.json", *noise)
-        output(SWIPENET, "import", project, work / f"{split}.json", "--split", split)
+    project = noisy_project(data, tools, work, "--mixed", 0.2, "--seed", seed)
 
     def suspects() -> dict[str, Any]:
         output(SWIPENET, "suspects", project, "--split", "train", "--out", work / "suspects.json")
@@ -51,33 +43,22 @@ def measure(data: Path, tools: Path, work: Path, minutes: float, seed: int, devi
     result["seconds"] = round(time.monotonic() - started, 1)
     result["peak_gb"] = round(usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, 2)
     result["suspects"] = suspects()
-    output(SWIPENET, "predict", project, data / "test.json", "--out", work / "found.json", "--device", device)
-    scorer = tools / "score_detections.py"
-    result["test"] = json.loads(output(sys.executable, scorer, data / "test.json", work / "found.json"))
-    result["run"] = json.loads(output(SWIPENET, "info", project, "--json"))["runs"][-1]
-    return result
+    return result | {"test": test_scores(data, tools, project, device), "run": newest_run(project)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("tools", type=Path)
+    parser = parser_for(__doc__)
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1], help="each seeds the noise and the training")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--results", type=Path, default=Path(__file__).with_name("results"))
     options = parser.parse_args()
-    data, tools = options.data.resolve(), options.tools.resolve()
-    options.results.mkdir(parents=True, exist_ok=True)
 
     missed = False
     for seed in options.seeds:
-        kept = options.results / f"{data.name}-{options.device}-{options.minutes:g}min-seed{seed}.json"
-        if not kept.exists():
-            with tempfile.TemporaryDirectory() as work:
-                kept.write_text(json.dumps(measure(data, tools, Path(work), options.minutes, seed, options.device)))
-        result = json.loads(kept.read_text())
-        print(f"Seed {seed} ({kept})\n  {result['test']}\n  {result['suspects']}")
+        file = options.results / f"{options.data.name}-{options.device}-{options.minutes:g}min-seed{seed}.json"
+        with tempfile.TemporaryDirectory() as work:
+            measuring = partial(measure, options.data, options.tools, Path(work), options.minutes, seed, options.device)
+            result = kept(file, measuring)
+        print(f"Seed {seed} ({file})\n  {result['test']}\n  {result['suspects']}")
         for name, value, least, most in (
             ("seconds", result["seconds"], 0, 60 * options.minutes),
             ("seconds to the first suspects", result["first_suspects_seconds"], 0, 180),

@@ -8,6 +8,7 @@ from hypothesis import settings
 from core.events import Monitor
 from core.jobs.importing import create_sample
 from core.jobs.training import train
+from core.models import precision
 from core.project.store import Project
 from core.settings import TrainSettings
 
@@ -52,3 +53,9 @@ def sample(_sample, tmp_path):
 def trained(_trained, tmp_path):
     """The same, with a finished run of two rounds in each stage."""
     return shutil.copytree(_trained, tmp_path / "trained")
+
+
+@pytest.fixture
+def exact(monkeypatch):
+    """Float32 on every CPU, for tests of arithmetic."""
+    monkeypatch.setattr(precision, "_has_matrix_units", lambda: False)

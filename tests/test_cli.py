@@ -77,3 +77,19 @@ def test_weights_that_cannot_be_downloaded_are_never_replaced_by_random_ones(pro
     complaint = swipenet("train", project.folder, fails=True, HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path / "empty"))
     assert "could not be downloaded" in complaint
     assert not (project.folder / "runs").exists()
+
+
+def test_evaluate_draws_every_analysis(trained, tmp_path):
+    with Project(trained) as project:
+        project.db.execute("UPDATE classes SET name = '_$\\nonsense{$ ' || id")
+    scores = json.loads(swipenet("evaluate", trained, "--json", "--figures", tmp_path / "figures"))
+    charts = json.loads((tmp_path / "figures" / "charts.json").read_text())
+    assert {path.stem for path in tmp_path.glob("figures/*.png")} == {*charts, "worst-false-positives"}
+    assert len(charts) == 9
+    single, ensemble = (series["y"] for series in charts["by-round"]["panels"][0]["series"])
+    assert (ensemble[0], ensemble[-1]) == pytest.approx((single[0], scores["voc_ap50"]))
+    selected, in_order = (series["y"] for series in charts["by-ensemble-size"]["panels"][0]["series"])
+    assert (in_order[0], in_order[-1]) == pytest.approx((single[2], selected[-1]))
+    fresh, _, from_clean, _ = (series["y"] for series in charts["learning-curves"]["panels"][0]["series"])
+    assert fresh[0] > 2 * from_clean[0]
+    assert "no class whale" in swipenet("evaluate", trained, "--figures", tmp_path, "--similar", "whale", fails=True)

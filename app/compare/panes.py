@@ -1,4 +1,4 @@
-"""The ensemble and the detectors that it was picked from, side by side on one image."""
+"""The ensemble and the detectors that it was picked from, or several runs, side by side on one image."""
 
 import math
 
@@ -54,19 +54,22 @@ class Panes(QWidget):
         run, image = session.run, session.image
         if run is None or image is None:
             return
-        sources = {"Ensemble": run.fused([image.id])}
-        for pick in run.picks:
-            standing = "not picked" if pick.weight is None else f"member, lambda {pick.weight:.2f}"
-            sources[f"Round {pick.round}, {standing}"] = run.detections(pick.round, [image.id])
+        if session.rivals or run.imported:
+            sources = {each.title: (each, each.fused([image.id])) for each in (run, *session.rivals)}
+        else:
+            sources = {"Ensemble": (run, run.fused([image.id]))}
+            for pick in run.picks:
+                standing = "not picked" if pick.weight is None else f"member, lambda {pick.weight:.2f}"
+                sources[f"Round {pick.round}, {standing}"] = run, run.detections(pick.round, [image.id])
         if len(sources) != len(self.panes):
             self._arrange(len(sources))
         labels = [
             Shape(rect_of(stored.corners), QColor(theme.PROPOSAL), dashed=True, faint=True)
             for stored in session.objects
         ]
-        for pane, (title, detections) in zip(self.panes, sources.items(), strict=True):
+        for pane, (title, (source, detections)) in zip(self.panes, sources.items(), strict=True):
             shapes = self._shapes(detections[detections.scores >= min_score])
-            pane.title.setText(f"{title}: {len(shapes)} detected" if run.knows(image.id) else "Not part of this run")
+            pane.title.setText(f"{title}: {f'{len(shapes)} detected' if source.knows(image.id) else 'not run here'}")
             pane.view.show_image(image, session.pictures)
             pane.view.show_shapes(labels + shapes)
 

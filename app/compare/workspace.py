@@ -1,132 +1,62 @@
-"""The ensemble: how alike its candidates are, which were picked, and what each sees."""
+"""Comparing detectors: the members of one run, or one run with others."""
 
-from functools import partial
-
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QMessageBox, QSizePolicy, QSlider, QSplitter
+from PySide6.QtWidgets import QMenu, QPushButton, QTabWidget
 
 from app import theme
-from app.actions import COMPARE, TRAIN, Actions
-from app.compare.heatmap import QHeatMap
-from app.compare.panes import Panes
+from app.actions import TRAIN, Actions
+from app.compare.analysis import AnalysisPage
+from app.compare.ensemble import EnsemblePage
 from app.session import Session
-from app.widgets import EmptyOr, Table, action_button, button, centred, column, fill_splitter, panel, row, tell, text
-from app.worker import JobDialog
-from core.jobs.evaluating import Evaluation, evaluate
+from app.widgets import EmptyOr, action_button, button, centred, panel, row, text
 from core.wording import counted
-
-_PICK_HEADINGS = {
-    "Round": "In the order picked: the most accurate first, then each time the one least like those before it",
-    "Alpha": "The detector's weight from its training error",
-    "Diversity": "Its mean unlikeness to the other members, 0 to 1",
-    "Lambda": "Its weight in the ensemble: alpha times diversity, scaled to a mean of 1",
-    "AP50 so far": "On validation, of this detector fused with those above it. The ensemble ends where this peaks",
-}
 
 
 class CompareWorkspace(EmptyOr):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__()
         self._session = session
-        self.heat_map, self.picks, self.panes = QHeatMap(), Table(_PICK_HEADINGS), Panes(session)
-        self.picks.setFixedHeight(132)
-        self._verdict = text(role="muted", wrap=True)
-        self.min_score = QSlider(Qt.Orientation.Horizontal)
-        self.min_score.setRange(5, 95)
-        self.min_score.setValue(30)
-        self.min_score.setFixedWidth(140)
-        self._score_text, self._caption = text(), text(role="muted")
-        self._caption.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        self._legend = QListWidget()
-        self._legend.setFlow(QListWidget.Flow.LeftToRight)
-        self._legend.setFixedHeight(28)
-        self._legend.setSpacing(2)
-        self._legend.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._legend.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._legend.setSelectionMode(QListWidget.SelectionMode.NoSelection)
-        self.evaluate_button = button("Score the ensemble", self._evaluate, "chart-box-outline")
-        self.evaluate_button.setToolTip("AP for each class, on the test split if there is one")
-
-        analysis = column(
-            text("Q diversity", "heading"),
-            text(
-                "1 means that two rounds miss the same validation objects. Brighter pairs differ more.", "muted", True
-            ),
-            self.heat_map,
-            text("The ensemble's picks ★", "heading"),
-            self.picks,
-            self._verdict,
-            self.evaluate_button,
-            grow=self.heat_map,
-        )
-        paging = (action_button(actions[name]) for name in ("previous", "next", "fit"))
-        tools = row(*paging, self._caption, self._score_text, self.min_score, grow=self._caption)
-        pictures = column(tools, self.panes, self._legend, grow=self.panes)
+        self.ensemble, self.analysis = EnsemblePage(session, actions), AnalysisPage(session)
+        self.pages = QTabWidget(documentMode=True)
+        self.pages.tabBar().setDrawBase(False)
+        self.pages.addTab(self.ensemble, "Detections")
+        self.pages.addTab(self.analysis, "Analysis")
+        self.rivals = QMenu(self)
+        self._compare = QPushButton(theme.icon("compare-horizontal"), "", minimumWidth=210)
+        self._compare.setMenu(self.rivals)
+        importing = actions["import_predictions"]
+        self.pages.setCornerWidget(panel(row(self._compare, action_button(importing, titled=True)), margin=3))
         self.set_pages(
             centred(
                 text("No detectors yet", "heading"),
-                text("Each round of training adds one to compare.", "muted"),
+                text(
+                    "Each round of training adds one to compare. Another program's predictions can join them.", "muted"
+                ),
                 button("Go to Train", lambda: session.workspace_wanted.emit(TRAIN), role="primary"),
+                action_button(importing, titled=True),
             ),
-            fill_splitter(QSplitter(), {panel(analysis): 400, panel(pictures): 960}),
+            self.pages,
         )
+        self.rivals.triggered.connect(self._choose_rivals)
+        session.run_changed.connect(self._list_rivals)
+        session.rivals_changed.connect(self._count_rivals)
+        self._list_rivals()
 
-        self.panes.panes[0].view.answer_zoom_keys(actions, COMPARE)
-        self.heat_map.cell_clicked.connect(self._show_disagreement)
-        self.min_score.valueChanged.connect(self._show_image)
-        session.run_changed.connect(self._show_run)
-        session.image_changed.connect(self._show_image)
-        session.labels_changed.connect(self._show_image)
+    def _list_rivals(self) -> None:
+        session = self._session
+        self.show_content(session.run is not None)
+        self.rivals.clear()
+        for run_id, title in reversed(session.run_titles.items()):
+            if session.run and run_id != session.run.id:
+                action = self.rivals.addAction(title.replace("&", "&&"))
+                action.setData(run_id)
+                action.setCheckable(True)
+                action.setChecked(any(rival.id == run_id for rival in session.rivals))
+        self._compare.setEnabled(not self.rivals.isEmpty())
+        self._count_rivals()
 
-    def showEvent(self, event: QShowEvent) -> None:
-        self._show_run()
+    def _count_rivals(self) -> None:
+        count = len(self._session.rivals)
+        self._compare.setText(f"Compared with {counted(count, 'run')}" if count else "Compare with other runs")
 
-    def _show_run(self) -> None:
-        run = self._session.run
-        self.show_content(run is not None)
-        if run is None or not self.isVisible():
-            return
-        self.heat_map.show_matrix(run.q_matrix(), run.members)
-        self.picks.set_rows(
-            [
-                [
-                    f"{pick.round}{' ★' * (pick.weight is not None)}",
-                    f"{run.rounds[pick.round - 1].alpha:.2f}",
-                    "–" if pick.diversity is None or len(run.members) == 1 else f"{pick.diversity:.3f}",
-                    "not picked" if pick.weight is None else f"{pick.weight:.2f}",
-                    f"{100 * pick.ap50:.1f}",
-                ]
-                for pick in run.picks
-            ]
-        )
-        self._verdict.setText(
-            f"{len(run.members)} of {counted(len(run.picks), 'candidate')} gave the best AP50 on validation: "
-            f"{100 * run.ap50:.1f}. Wrong labels there hold this figure down."
-        )
-        self._legend.clear()
-        for class_id, name in self._session.classes.items():
-            self._legend.addItem(
-                QListWidgetItem(theme.icon("square-outline", theme.class_colour(class_id).name()), name)
-            )
-        self._legend.addItem(QListWidgetItem(theme.icon("select"), "your labels"))
-        self._show_image()
-
-    def _show_image(self) -> None:
-        image = self._session.image
-        if image and self.isVisible():
-            min_score = self.min_score.value() / 100
-            self._score_text.setText(f"Score ≥ {min_score:.2f}")
-            self._caption.setText(f"{image.path.name} · {image.split} · {self._session.filter.title}")
-            self.panes.show_detections(min_score)
-
-    def _show_disagreement(self, m: int, n: int) -> None:
-        if run := self._session.run:
-            mask = run.found_by_one(run.rounds[m - 1], run.rounds[n - 1])
-            self._session.show_objects(f"Rounds {m} and {n} disagree", mask)
-
-    def _evaluate(self) -> None:
-        JobDialog(self, partial(evaluate, folder=self._session.project.folder), self._show_evaluation)
-
-    def _show_evaluation(self, evaluation: Evaluation) -> None:
-        tell(self, str(evaluation), icon=QMessageBox.Icon.Information)
+    def _choose_rivals(self) -> None:
+        self._session.compare_with(sorted(action.data() for action in self.rivals.actions() if action.isChecked()))

@@ -1,45 +1,136 @@
 """The settings of the next run: a time budget and a device, with the rest folded away."""
 
-from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QFormLayout, QLineEdit, QPushButton, QSpinBox, QWidget
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDoubleSpinBox,
+    QFormLayout,
+    QLineEdit,
+    QPushButton,
+    QSpinBox,
+    QWidget,
+)
 
 from app import theme
 from app.widgets import STRETCH, column, panel, row, text
-from core.settings import BEST_DEVICE, MOST_MINUTES, MOST_ROUNDS, Device, TrainSettings
+from core.settings import (
+    BEST_DEVICE,
+    DETECTORS,
+    INPUT_SIDES,
+    INPUT_STEP,
+    MOST_EXTENSIONS,
+    MOST_MINUTES,
+    MOST_ROUNDS,
+    OA_MIL,
+    PARADIGMS,
+    PROFILES,
+    Device,
+    TrainSettings,
+)
+
+
+def _choice(explanations: dict[str, str]) -> QComboBox:
+    box = QComboBox()
+    for index, (name, explanation) in enumerate(explanations.items()):
+        box.addItem(name)
+        box.setItemData(index, explanation, Qt.ItemDataRole.ToolTipRole)
+    return box
 
 
 class Controls(QWidget):
     def __init__(self, minutes: float, *buttons: QPushButton) -> None:
         super().__init__()
-        defaults = TrainSettings()
         self.minutes = QDoubleSpinBox(minimum=0.1, maximum=MOST_MINUTES, decimals=1, suffix=" min", value=minutes)
         self.minutes.setToolTip("The run is fitted to this time. Suspects appear long before it ends.")
         self.device = QComboBox()
         self.device.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.device.addItem("Best available", BEST_DEVICE)
-        self.necma_rounds = QSpinBox(minimum=1, maximum=MOST_ROUNDS, value=defaults.necma_rounds)
-        self.nlcma_rounds = QSpinBox(minimum=0, maximum=MOST_ROUNDS, value=defaults.nlcma_rounds)
-        self.epochs = QSpinBox(minimum=0, maximum=10_000)
-        self.epochs.setSpecialValueText("Fit to the time")
-        self.seed = QSpinBox(minimum=0, maximum=2**31 - 1, value=defaults.seed)
-        self.trunk = QLineEdit(defaults.trunk)
-        self.trunk.setMinimumWidth(300)
-        self.trunk.setToolTip("The name of a pretrained timm model, or a folder that holds one")
+        self.profile, self.paradigm, self.detector = _choice(PROFILES), _choice(PARADIGMS), _choice(DETECTORS)
+        self.oa_mil = QCheckBox("Correct loose boxes (OA-MIL)")
+        self.oa_mil.setToolTip(f"For labels whose boxes are inaccurate. Works with {', '.join(OA_MIL)}.")
+        self.necma_rounds = QSpinBox(minimum=1, maximum=MOST_ROUNDS)
+        self.nlcma_rounds = QSpinBox(minimum=0, maximum=MOST_ROUNDS)
+        self.rounds = QSpinBox(minimum=1, maximum=MOST_ROUNDS)
+        self.epochs = QSpinBox(minimum=0, maximum=10_000, specialValueText="Fit to the time")
+        self.seed = QSpinBox(minimum=0, maximum=2**31 - 1)
+        self.trunk = QLineEdit(minimumWidth=230)
+        self.input_size = QSpinBox(maximum=INPUT_SIDES[1], singleStep=INPUT_STEP, specialValueText="Fit to the boxes")
+        self.batch_size = QSpinBox(minimum=1, maximum=256)
+        self.learning_rate = QDoubleSpinBox(decimals=5, minimum=1e-5, maximum=1, singleStep=1e-4)
+        self.oa_gamma = QDoubleSpinBox(maximum=100, singleStep=0.5)
+        self.oa_theta = QDoubleSpinBox(maximum=1, singleStep=0.05)
+        self.oa_extensions = QSpinBox(maximum=MOST_EXTENSIONS)
+        self.oa_lambda = QDoubleSpinBox(maximum=100, singleStep=0.05)
+        self._about = text(role="muted", wrap=True)
+        self._forms = self._lay_out_options()
+        self._defaults: dict[str, Any] = {}
 
-        form = QFormLayout()
-        form.addRow("Noise-eliminating rounds (NECMA)", self.necma_rounds)
-        form.addRow("Noise-learning rounds (NLCMA)", self.nlcma_rounds)
-        form.addRow("Epochs a round", self.epochs)
-        form.addRow("Seed", self.seed)
-        form.addRow("Trunk", self.trunk)
-        folded = panel(row(form, STRETCH), margin=0)
+        folded = panel(column(row(*self._forms, STRETCH), self._about), margin=0)
         folded.hide()
-        more = QPushButton(theme.icon("tune"), "More options")
-        more.setCheckable(True)
-        more.toggled.connect(folded.setVisible)
+        self.more = QPushButton(theme.icon("tune"), "More options", checkable=True)
+        self.more.toggled.connect(folded.setVisible)
         self.epochs.valueChanged.connect(self.minutes.setDisabled)
-        layout = column(row(*buttons, text("for"), self.minutes, text("on"), self.device, more, STRETCH), folded)
+        for choice in (self.profile, self.paradigm, self.detector):
+            choice.currentIndexChanged.connect(self._follow_method)
+        self.oa_mil.toggled.connect(self._follow_method)
+        layout = column(row(*buttons, text("for"), self.minutes, text("on"), self.device, self.more, STRETCH), folded)
         layout.setContentsMargins(0, 0, 0, 0)
         self.setLayout(layout)
+        self._follow_method()
+
+    def _lay_out_options(self) -> list[QFormLayout]:
+        columns: list[list[tuple[str, QWidget, str]]] = [
+            [("Profile", self.profile, ""), ("Paradigm", self.paradigm, ""), ("Detector", self.detector, "")],
+            [
+                ("NECMA rounds", self.necma_rounds, "Rounds that play down undetected objects as noise"),
+                ("NLCMA rounds", self.nlcma_rounds, "Rounds that concentrate on undetected objects"),
+                ("Rounds", self.rounds, "Each trains one detector"),
+                ("Epochs a round", self.epochs, "Passes over the training images, in place of a time budget"),
+                ("Seed", self.seed, "With fixed epochs, the same seed repeats a run on a CPU"),
+            ],
+            [
+                ("Trunk", self.trunk, "The name of a pretrained timm model, or a folder that holds one"),
+                ("Input size", self.input_size, f"The long side in pixels, a multiple of {INPUT_STEP}"),
+                ("Batch size", self.batch_size, "Images in a step"),
+                ("Learning rate", self.learning_rate, "At its highest"),
+            ],
+            [
+                ("Gamma", self.oa_gamma, "Higher needs a surer detector before a box moves"),
+                ("Theta", self.oa_theta, "The most say that the detector's box has against the label"),
+                ("Extensions", self.oa_extensions, "How often each bag of candidates is extended"),
+                ("Lambda", self.oa_lambda, "The weight of the selection loss"),
+            ],
+        ]
+        forms = [QFormLayout() for _ in columns]
+        for form, fields in zip(forms, columns, strict=True):
+            form.setContentsMargins(0, 0, 14, 0)
+            for title, field, explanation in fields:
+                field.setToolTip(explanation)
+                form.addRow(title, field)
+        forms[0].addRow(self.oa_mil)
+        return forms
+
+    def _method(self) -> dict[str, Any]:
+        chosen = {name: getattr(self, name).currentText() for name in ("profile", "paradigm", "detector")}
+        return chosen | {"oa_mil": self.oa_mil.isChecked() and chosen["detector"] in OA_MIL}
+
+    def _follow_method(self) -> None:
+        """Show the options that apply. One whose default has changed takes it; the others keep what the user set."""
+        method = TrainSettings(**self._method())
+        self.oa_mil.setEnabled(method.detector in OA_MIL)
+        self._about.setText(f"{PROFILES[method.profile]} {PARADIGMS[method.paradigm]} {DETECTORS[method.detector]}")
+        before, self._defaults = self._defaults, method.defaults()
+        for name, default in self._defaults.items():
+            if name not in before or before[name] != default:
+                field = getattr(self, name)
+                field.setText(default) if field is self.trunk else field.setValue(default or 0)
+        for name in ("necma_rounds", "nlcma_rounds", "rounds"):
+            self._forms[1].setRowVisible(getattr(self, name), name in self._defaults)
+        for index in range(self._forms[3].rowCount()):
+            self._forms[3].setRowVisible(index, method.oa_mil)
 
     def offer(self, devices: list[Device]) -> None:
         """List the devices, which come best first."""
@@ -48,12 +139,14 @@ class Controls(QWidget):
             self.device.addItem(device.description, device.name)
 
     def settings(self) -> TrainSettings:
+        numbers = {name: getattr(self, name).value() for name in self._defaults if name not in ("trunk", "input_size")}
         return TrainSettings(
             minutes=None if self.epochs.value() else self.minutes.value(),
             epochs=self.epochs.value() or None,
-            necma_rounds=self.necma_rounds.value(),
-            nlcma_rounds=self.nlcma_rounds.value(),
             seed=self.seed.value(),
             device=self.device.currentData(),
             trunk=self.trunk.text().strip(),
+            input_size=self.input_size.value() or None,
+            **self._method(),
+            **numbers,
         )

@@ -17,13 +17,14 @@ from core.errors import UserError
 from core.events import Event, LossMeasured, Notice, Progress, RoundFinished, RunStarted
 from core.jobs import training
 from core.jobs.process import Failed, Outcome, Succeeded
+from core.project.runs import run_ids
 from core.settings import suggested_minutes
 from core.wording import clock, counted
 
 _ROUND_HEADINGS = {
     "Round": "Each round trains one detector",
-    "Stage": "NECMA plays down undetected objects as noise; NLCMA concentrates on them",
-    "Starts from": "The pretrained trunk alone, or the clean detector: the NECMA round that did best on validation",
+    "Stage": "NECMA plays down undetected objects as noise; NLCMA and MA concentrate on them",
+    "Starts from": "The pretrained trunk alone, or an earlier round: for NLCMA, the NECMA round that did best",
     "Epochs": "Passes over the training images",
     "Time": "Minutes and seconds",
     "Error E": "The share of all weight that lies on training objects which this detector missed",
@@ -39,6 +40,7 @@ class TrainWorkspace(QWidget):
         super().__init__()
         self._session = session
         self._worker: Worker | None = None
+        self._training: int | None = None  # the run under way
         self.start_button = button("Start", self.start, "play", "primary")
         self.resume_button = button("Resume", partial(self.start, resume=True), "step-forward")
         self.resume_button.setToolTip("Go on from the last finished round, with the labels as they were then")
@@ -64,11 +66,10 @@ class TrainWorkspace(QWidget):
         self.rounds.cellClicked.connect(self._choose_round)
         session.run_changed.connect(self._show_run)
         session.labels_changed.connect(self._show_standing)
-        self.loss.show_rounds(session.run.rounds if session.run else [])
         self._show_run()
         self.task.setText(
             f"Run {session.run.id}: the ensemble has AP50 {100 * session.run.ap50:.1f} on validation."
-            if session.run
+            if session.run and not session.run.imported
             else "Press Start. The first suspects appear after one round, and you can go on editing meanwhile."
         )
         probe = Worker(training.list_devices, self)
@@ -120,6 +121,8 @@ class TrainWorkspace(QWidget):
                 session.said.emit(message)
             case RunStarted(run_id):
                 session.reload_images()  # validation images may have been held out just now
+                self._training = run_id
+                session.choose_run(run_id)
                 earlier = session.run.rounds if session.run and session.run.id == run_id else []
                 self.loss.show_rounds(earlier)
             case LossMeasured(number, stage, position, loss):
@@ -129,7 +132,7 @@ class TrainWorkspace(QWidget):
                 session.said.emit(summary)
 
     def _end(self, outcome: Outcome) -> None:
-        self._worker = None
+        self._worker = self._training = None
         self.time_left.clear()
         self.activity_changed.emit("")
         self._bar.show_fraction(float(isinstance(outcome, Succeeded)))
@@ -148,7 +151,9 @@ class TrainWorkspace(QWidget):
 
     def _show_run(self) -> None:
         run, shown = self._session.run, self._session.round
-        rounds = run.rounds if run else []
+        rounds = run.rounds if run and not run.imported else []
+        if self._training is None:  # otherwise the curve is live
+            self.loss.show_rounds(rounds)
         self._accuracy.show_rounds(rounds)
         self.weights.show_round(shown)
         self.rounds.set_rows(
@@ -156,7 +161,7 @@ class TrainWorkspace(QWidget):
                 [
                     str(r.number),
                     r.stage,
-                    "trunk" if r.parent is None else f"round {r.parent} (clean)",
+                    "trunk" if r.parent is None else f"round {r.parent}",
                     f"{r.epochs:.1f}",
                     clock(r.seconds),
                     f"{r.error:.3f}",
@@ -173,10 +178,10 @@ class TrainWorkspace(QWidget):
         self._show_standing()
 
     def _show_standing(self) -> None:
-        run = self._session.run
+        run, newest = self._session.run, max(run_ids(self._session.project, trained=True), default=None)
         self.start_button.setVisible(not self.running)
         self.start_button.setText("Train again" if run else "Start")
-        self.resume_button.setVisible(not self.running and run is not None and not run.finished)
+        self.resume_button.setVisible(not self.running and run is not None and not run.finished and run.id == newest)
         self.stop_button.setVisible(self.running)
         self.stop_button.setEnabled(True)
         self.review_button.setText(f"Review {counted(len(self._session.queue.likely()), 'likely error')}")

@@ -83,6 +83,13 @@ def fuse(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> Boxes
     )
 
 
+def fuse_all(detections: Mapping[int, Boxes], found: Mapping[int, Array], alphas: Mapping[int, float]) -> Boxes:
+    """Every round in `detections` with its lambda, without selection."""
+    q = q_matrix([found[number] for number in detections])
+    lambdas = member_weights(q, np.array([alphas[number] for number in detections]))
+    return fuse(detections, dict(zip(detections, lambdas.tolist(), strict=True)))
+
+
 def suppress(detections: Boxes, max_iou: float = NMS_IOU) -> Boxes:
     """Non-maximum suppression within each image and class."""
     xywh = np.hstack([detections.xyxy[:, :2], detections.sizes])

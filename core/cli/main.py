@@ -11,9 +11,9 @@ from typing import Annotated
 import typer
 
 from core.cli.console import run, say
-from core.errors import EXPECTED_ERRORS, explain
+from core.errors import EXPECTED_ERRORS, UserError, explain
 from core.formats.text import DEFAULT_ENCODING
-from core.settings import BEST_DEVICE, TrainSettings
+from core.settings import BEST_DEVICE, DETECTORS, PARADIGMS, PROFILES, TrainSettings
 
 _STARTED = time.time()
 _PROBLEMS_SHOWN = 20
@@ -90,25 +90,33 @@ def info(
 
 @cli.command()
 def train(
+    context: typer.Context,
     project: ProjectFolder,
     minutes: Annotated[float | None, typer.Option(help="The time budget. [default: by the size of the data]")] = None,
     seed: Annotated[int, typer.Option(help="With --epochs, the same seed repeats a CPU run.")] = _DEFAULTS.seed,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the newest run, from its last round.")] = False,
     device: DeviceName = BEST_DEVICE,
     epochs: Annotated[int | None, typer.Option(help="Epochs in each round, in place of a time budget.")] = None,
-    necma_rounds: Annotated[int, typer.Option(help="Noise-eliminating rounds.")] = _DEFAULTS.necma_rounds,
-    nlcma_rounds: Annotated[int, typer.Option(help="Noise-learning rounds.")] = _DEFAULTS.nlcma_rounds,
-    trunk: Annotated[str, typer.Option(help="A pretrained timm model's name, or its folder.")] = _DEFAULTS.trunk,
-    profile: Annotated[str, typer.Option(help="How the network is built and fed.")] = _DEFAULTS.profile,
-    paradigm: Annotated[str, typer.Option(help="How each round follows from the last.")] = _DEFAULTS.paradigm,
-    detector: Annotated[str, typer.Option(help="The members' architecture.")] = _DEFAULTS.detector,
+    profile: Annotated[str, typer.Option(help=f"{', '.join(PROFILES)}.")] = _DEFAULTS.profile,
+    paradigm: Annotated[str, typer.Option(help=f"{', '.join(PARADIGMS)}.")] = _DEFAULTS.paradigm,
+    detector: Annotated[str, typer.Option(help=f"{', '.join(DETECTORS)}.")] = _DEFAULTS.detector,
+    necma_rounds: Annotated[int | None, typer.Option(help="cma's noise-eliminating rounds. [default: 3]")] = None,
+    nlcma_rounds: Annotated[int | None, typer.Option(help="cma's noise-learning rounds. [default: 3]")] = None,
+    rounds: Annotated[int | None, typer.Option(help="The rounds of ima, ma or plain. [default: 3, 6, 1]")] = None,
+    trunk: Annotated[str | None, typer.Option(help="A pretrained timm model's name, or its folder.")] = None,
+    input_size: Annotated[int | None, typer.Option(help="The long side of the network's input, in pixels.")] = None,
+    batch_size: Annotated[int | None, typer.Option(help="Images in a step.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="At its highest.")] = None,
+    oa_mil: Annotated[bool, typer.Option("--oa-mil", help="Correct inaccurate boxes while training.")] = False,
+    oa_gamma: Annotated[float | None, typer.Option(help="OA-MIL: higher needs a surer detector.")] = None,
+    oa_theta: Annotated[float | None, typer.Option(help="OA-MIL: the most say that a detector's box has.")] = None,
+    oa_extensions: Annotated[int | None, typer.Option(help="OA-MIL: how often the bags are extended.")] = None,
+    oa_lambda: Annotated[float | None, typer.Option(help="OA-MIL: the weight of the selection loss.")] = None,
 ) -> None:
     """Train the ensemble, and rank the suspect labels after each round."""
     from core.jobs import training
 
-    settings = TrainSettings(
-        minutes, epochs, necma_rounds, nlcma_rounds, seed, device, trunk, profile, paradigm, detector
-    )
+    settings = TrainSettings(**{name: value for name, value in context.params.items() if hasattr(_DEFAULTS, name)})
     print(run(lambda monitor: training.train(monitor, project, settings, resume, _STARTED)))
 
 
@@ -142,12 +150,57 @@ def evaluate(
     as_json: AsJson = False,
     run_id: RunId = None,
     device: DeviceName = BEST_DEVICE,
+    figures: Annotated[Path | None, typer.Option(help="Also draw every analysis into this folder.")] = None,
+    against: Annotated[list[int] | None, typer.Option(help="Another run to draw beside it. Repeatable.")] = None,
+    similar: Annotated[
+        list[str] | None, typer.Option(help="Classes that look alike, with commas. Repeatable. [default: all]")
+    ] = None,
 ) -> None:
     """Score the ensemble against the labels as they are now."""
-    from core.jobs import evaluating
+    if figures:
+        from core.jobs.analysing.job import save_figures
 
-    evaluation = run(lambda monitor: evaluating.evaluate(monitor, project, split, run_id, device))
+        question = {"split": split, "run_id": run_id, "against": against or (), "similar": similar or ()}
+        evaluation = run(lambda monitor: save_figures(monitor, project, figures, device=device, **question))
+        say(f"The figures are in {figures}")
+    elif against or similar:
+        raise UserError("--against and --similar change only the figures. Add --figures FOLDER.")
+    else:
+        from core.jobs import evaluating
+
+        evaluation = run(lambda monitor: evaluating.evaluate(monitor, project, split, run_id, device))
     print(json.dumps(asdict(evaluation)) if as_json else evaluation)
+
+
+@cli.command("import-predictions")
+def import_predictions(
+    project: ProjectFolder,
+    source: Annotated[Path, typer.Argument(help="A COCO results file, or a folder of YOLO .txt files.")],
+    name: Annotated[str | None, typer.Option(help="The detector's name. [default: the source's]")] = None,
+    split: Annotated[Split | None, typer.Option(help="The split that it was run on. [default: any]")] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="The COCO file, data.yaml or classes.txt whose ids it uses.")
+    ] = None,
+    images_per_second: Annotated[float | None, typer.Option(help="Its speed, for the chart of speed and AP.")] = None,
+    encoding: Annotated[str, typer.Option(help="The files' text encoding.")] = DEFAULT_ENCODING,
+) -> None:
+    """Add another detector's predictions as a run, to compare it and to rank suspects with it."""
+    from core.jobs.adopting import adopt_predictions
+
+    print(run(lambda m: adopt_predictions(m, project, source, name, split, labels, images_per_second, encoding)))
+
+
+@cli.command()
+def noise(
+    project: ProjectFolder,
+    copy: Annotated[Path, typer.Argument(help="A new folder for the noisy project.")],
+    box: Annotated[float, typer.Option(help="Shift and scale each box by up to this share of its size.")],
+    seed: Annotated[int, typer.Option(min=0, help="Picks the noise.")] = 0,
+) -> None:
+    """Copy a project with inaccurate boxes, to test how well training copes."""
+    from core.jobs.noising import copy_with_noise
+
+    print(run(lambda monitor: copy_with_noise(monitor, project, copy, box, seed)))
 
 
 @cli.command()

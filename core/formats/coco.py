@@ -39,7 +39,7 @@ def is_coco(document: Any) -> bool:
 
 
 def has_scores(document: Record) -> bool:
-    return any(isinstance(record, dict) and "score" in record for record in _records(document, "annotations"))
+    return any(isinstance(record, dict) and "score" in record for record in records_in(document, "annotations"))
 
 
 def read(document: Record, path: Path, dataset: Dataset, split: str | None, image_folder: Path | None) -> None:
@@ -53,15 +53,15 @@ def read(document: Record, path: Path, dataset: Dataset, split: str | None, imag
                 ambiguous.add(str(record["id"]))
             pictures[str(record["id"])] = _picture(record, finder, split)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
-            dataset.report(path, f"{_cause(error)}; skipped", f"image {number}")
+            dataset.report(path, f"{cause_of(error)}; skipped", f"image {number}")
     for image_id in sorted(ambiguous):
         dataset.report(path, f"several images have the id {image_id}, so their boxes cannot be told apart; skipped")
         del pictures[image_id]
 
-    categories = [c for c in _records(document, "categories") if isinstance(c, dict) and "id" in c]
+    categories = [c for c in records_in(document, "categories") if isinstance(c, dict) and "id" in c]
     names = {str(c["id"]): str(c.get("name") or c["id"]).strip() for c in categories}
     used = set()
-    for number, record in enumerate(_records(document, "annotations"), 1):
+    for number, record in enumerate(records_in(document, "annotations"), 1):
         place = f"annotation {number}"
         try:
             image_id, category_id = str(record["image_id"]), str(record["category_id"])
@@ -72,7 +72,7 @@ def read(document: Record, path: Path, dataset: Dataset, split: str | None, imag
             pictures[image_id].labels.append(_label(record, names[category_id], place))
             used.add(category_id)
         except (KeyError, TypeError, ValueError, OverflowError) as error:
-            dataset.report(path, f"{_cause(error)}; skipped", place)
+            dataset.report(path, f"{cause_of(error)}; skipped", place)
 
     for category in categories:
         name = names[str(category["id"])]
@@ -85,14 +85,14 @@ def read(document: Record, path: Path, dataset: Dataset, split: str | None, imag
     dataset.files.append(path)
 
 
-def _records(document: Record, key: str) -> list[Any]:
+def records_in(document: Record, key: str) -> list[Any]:
     records = document.get(key) or []
     if not isinstance(records, list):
         raise UserError(f'"{key}" is not a list')
     return records
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     return f'it has no "{error.args[0]}"' if isinstance(error, KeyError) else str(error)
 
 
@@ -120,7 +120,7 @@ def _picture(record: Record, finder: "_ImageFinder", split: str | None) -> Pictu
 def _label(record: Record, class_name: str, place: str) -> Label:
     return Label(
         class_name,
-        _corners(record),
+        corners_in(record),
         place,
         _source_id(record),
         crowd=record.get("iscrowd") in (1, "1"),
@@ -128,7 +128,7 @@ def _label(record: Record, class_name: str, place: str) -> Label:
     )
 
 
-def _corners(record: Record) -> Corners:
+def corners_in(record: Record) -> Corners:
     box, polygons = record.get("bbox"), record.get("segmentation")
     if not box and polygons and isinstance(polygons, list):
         points = np.hstack(polygons).astype(float).reshape(-1, 2)

@@ -12,7 +12,7 @@ from core.formats.dataset import Dataset, Label, Picture, split_named, split_of_
 from core.formats.images import files_under, images_under, is_image
 from core.formats.text import read_text
 
-_NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _SPLIT_KEYS = ("train", "val", "valid", "test")
 _LARGEST_FRACTION = 2.0  # a box may run past the edge, but larger numbers are pixels
 
@@ -56,16 +56,22 @@ def has_labels(images: list[Path]) -> bool:
 
 
 def read_folder(root: Path, images: list[Path], dataset: Dataset, encoding: str) -> None:
-    name_file = next((path for path in files_under(root, depth=2) if path.name.lower() in _NAME_FILES), None)
+    name_file = next((path for path in files_under(root, depth=2) if path.name.lower() in NAME_FILES), None)
     names = None
     if name_file:
         try:
-            lines = [line.strip() for line in read_text(name_file, encoding).splitlines()]
+            names = read_names(name_file, encoding)
         except UserError as error:
             raise UserError(f"{name_file}: {error}.") from None
-        names = dict(enumerate(filter(None, lines)))
         dataset.files.append(name_file)
     _read_pictures({image: split_of_folder(image.parent, root) for image in images}, root, names, dataset, encoding)
+
+
+def read_names(path: Path, encoding: str) -> dict[int, str]:
+    """From a YAML file, or from one with a name on each line."""
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return _names_in(load_config(path, encoding).get("names"))
+    return dict(enumerate(filter(None, map(str.strip, read_text(path, encoding).splitlines()))))
 
 
 def _names_in(names: Any) -> dict[int, str]:
@@ -91,6 +97,11 @@ def _listed(list_file: Path, root: Path, encoding: str) -> list[Path]:
     lines = filter(None, (line.strip() for line in read_text(list_file, encoding).splitlines()))
     paths = (_locate(line, list_file.parent, "") or _locate(line, root, "") or root / line for line in lines)
     return list(filter(is_image, paths))
+
+
+def rows_of(lines: list[str]) -> list[tuple[int, str]]:
+    """The lines that say something, with their numbers."""
+    return [(n, line) for n, line in enumerate(lines, 1) if line.strip(" \t,;") and not line.lstrip().startswith("#")]
 
 
 def _label_file(image: Path) -> Path | None:
@@ -124,11 +135,9 @@ def _read_pictures(
             dataset.report(label_file, f"{error}; its image counts as unlabelled")
             picture.labelled = False
             continue
-        for line_number, line in enumerate(lines, 1):
-            if not line.strip(" \t,;") or line.lstrip().startswith("#"):
-                continue
+        for line_number, line in rows_of(lines):
             try:
-                number, corners = _parse(line)
+                number, corners, _ = parse(line)
                 if names is not None and number not in names:
                     raise ValueError(f"class {number} has no name")
             except ValueError as error:
@@ -142,7 +151,8 @@ def _read_pictures(
         dataset.classes.setdefault(name, None)
 
 
-def _parse(line: str) -> tuple[int, Corners]:
+def parse(line: str) -> tuple[int, Corners, float | None]:
+    """The class number, the corners as fractions, and any number left over."""
     # Between digits, in a line that something else already separates, a comma is a decimal mark.
     if re.search(r"\d[ \t;]+[-\d]", line):
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)
@@ -162,4 +172,4 @@ def _parse(line: str) -> tuple[int, Corners]:
         raise ValueError("the line is neither a box (class, x, y, width, height) nor a polygon")
     if max(corners) > _LARGEST_FRACTION:
         raise ValueError("the numbers are not fractions of the image's size")
-    return int(number), corners
+    return int(number), corners, values[-1] if len(values) % 2 else None

@@ -1,5 +1,6 @@
 """What a project holds. Quick enough to need no monitor."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ def describe(folder: Path, list_problems: bool = False) -> dict[str, Any]:
 
 
 def _describe_run(run: Run) -> dict[str, Any]:
-    return {
-        "id": run.id,
-        "started_at": run.started_at,
-        "revision": run.revision,
-        "finished": run.finished,
+    facts = {"id": run.id, "title": run.title, "started_at": run.started_at, "revision": run.revision}
+    facts |= {"finished": run.finished, "imported": run.imported}
+    if run.imported:
+        return facts
+    return facts | {
+        "settings": asdict(run.settings),
         "input_size": run.model["input_size"],
         "rounds": [
             {"number": r.number, "stage": r.stage, "epochs": round(r.epochs, 1), "ap50": 100 * r.ap50}
@@ -45,9 +47,12 @@ def in_words(facts: dict[str, Any]) -> str:
         *(f"  {problem}" for problem in facts.get("problems", [])),
     ]
     for run in facts["runs"]:
+        if run["imported"]:
+            lines.append(run["title"])
+            continue
         members = ", ".join(str(member["round"]) for member in run["ensemble"])
         lines.append(
-            f"Run {run['id']}{'' if run['finished'] else ' (unfinished)'}: {counted(len(run['rounds']), 'round')}, "
+            f"{run['title']}{'' if run['finished'] else ' (unfinished)'}; {counted(len(run['rounds']), 'round')}, "
             f"ensemble of {members}, validation AP50 {run['ap50']:.1f}"
         )
     return "\n".join(lines)

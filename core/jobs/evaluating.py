@@ -1,15 +1,17 @@
 """Scoring a run's ensemble against the labels as they are now."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
-from core.analysis.metrics import COCO_IOUS, average_precision, mean_ap
-from core.boxes import Boxes
+from core.analysis.metrics import COCO_IOUS, VOC_RECALLS, average_precision
+from core.boxes import Array, Boxes
 from core.errors import UserError
 from core.events import Monitor
+from core.formats.dataset import SPLITS
 from core.project.runs import Run, usable_run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
@@ -27,50 +29,86 @@ class Evaluation:
     boxes: int
     ap50: float
     ap: float
+    voc_ap50: float
     ap50_by_class: dict[str, float]
+    ap_by_class: dict[str, float]
+    voc_ap50_by_class: dict[str, float]
 
     def __str__(self) -> str:
         return "\n".join(
             [
                 f"Run {self.run} on {self.split}: {counted(self.images, 'image')}, {counted(self.boxes, 'box')}",
-                f"AP50 {self.ap50:.1f}, AP {self.ap:.1f}",
-                *(f"  {name}: AP50 {value:.1f}" for name, value in self.ap50_by_class.items()),
+                f"AP50 {self.ap50:.1f}, AP {self.ap:.1f}, VOC AP50 {self.voc_ap50:.1f}",
+                *(
+                    f"  {name}: AP50 {ap50:.1f}, AP {self.ap_by_class[name]:.1f}, "
+                    f"VOC AP50 {self.voc_ap50_by_class[name]:.1f}"
+                    for name, ap50 in self.ap50_by_class.items()
+                ),
             ]
         )
+
+
+@dataclass(frozen=True)
+class Truth:
+    """One split's labels as they are now."""
+
+    split: str
+    image_ids: Array
+    labels: Boxes
+    ignored: Boxes
+    class_names: dict[int, str]
+
+    @classmethod
+    def of(cls, run: Run, split: str | None) -> "Truth":
+        """With no `split`, the last of train, val and test that has labels and that the run can be scored on."""
+        now = Snapshot.take(run.project)
+        usable = [name for name in SPLITS if now.counted_in(name).any() and run.covers(now.images_in(name))]
+        split = split or next(reversed(usable), "val")
+        if not now.counted_in(split).any():
+            raise UserError(f"The {split} split has no labels to score against.")
+        if split not in usable:
+            raise UserError(f"The predictions imported as run {run.id} do not cover the {split} split.")
+        labels, ignored = now.objects[now.counted_in(split)], now.objects[now.ignored]
+        return cls(split, now.images_in(split), labels, ignored, run.project.classes())
+
+    def by_class(self, detections: Boxes, **options: float | Array) -> dict[str, float]:
+        ap = average_precision(detections, self.labels, self.ignored, **options)  # type: ignore[arg-type]
+        return {self.class_names[class_id]: 100 * value for class_id, value in ap.items()}
+
+    def voc_ap50(self, detections: Boxes) -> float:
+        return mean(self.by_class(detections, recalls=VOC_RECALLS).values())
+
+    def score(self, run: Run, detections: Boxes) -> Evaluation:
+        by_iou = [self.by_class(detections, min_iou=min_iou) for min_iou in COCO_IOUS]
+        coco = {name: mean(each[name] for each in by_iou) for name in by_iou[0]}
+        tables = by_iou[0], coco, self.by_class(detections, recalls=VOC_RECALLS)
+        ap50, ap, voc = (mean(table.values()) for table in tables)
+        return Evaluation(run.id, self.split, len(self.image_ids), len(self.labels), ap50, ap, voc, *tables)
 
 
 def evaluate(
     monitor: Monitor, folder: Path, split: str | None = None, run_id: int | None = None, device: str = BEST_DEVICE
 ) -> Evaluation:
-    """With no `split`, on test, or on validation if there is no test split."""
     monitor.progress("Scoring the ensemble")
     with Project(folder) as project:
-        run, now, names = usable_run(project, run_id), Snapshot.take(project), project.classes()
-        split = split or ("test" if now.counted_in("test").any() else "val")
-        labels, ignored, image_ids = now.objects[now.counted_in(split)], now.objects[now.ignored], now.images_in(split)
-        if not len(labels):
-            raise UserError(f"The {split} split has no labels to score against.")
-        detections = _detections(run, image_ids, device, monitor)
-    by_class = average_precision(detections, labels, ignored)
-    return Evaluation(
-        run.id,
-        split,
-        len(image_ids),
-        len(labels),
-        100 * mean(by_class.values()),
-        100 * mean(mean_ap(detections, labels, ignored, min_iou) for min_iou in COCO_IOUS),
-        {names[class_id]: 100 * value for class_id, value in by_class.items()},
-    )
+        run = usable_run(project, run_id)
+        truth = Truth.of(run, split)
+        each = detections_by_round(run, run.members, truth.image_ids, device, monitor)
+        return truth.score(run, run.fuse(each))
 
 
-def _detections(run: Run, image_ids: np.ndarray, device: str, monitor: Monitor) -> Boxes:
+def detections_by_round(
+    run: Run, numbers: Collection[int], image_ids: Array, device: str, monitor: Monitor
+) -> dict[int, Boxes]:
     """Stored ones where the run knew the image, and fresh ones for images that came later."""
-    found = [run.fused(image_ids.tolist())]
+    parts = [{number: run.detections(number, image_ids) for number in numbers}]
     if later := np.setdiff1d(image_ids, run.snapshot.images).tolist():
+        from core.training.devices import explaining_memory_errors
         from core.training.inference import Ensemble
 
-        ensemble = Ensemble(run, device)
-        found += ensemble.detect([run.project.image(image_id) for image_id in later], monitor)
-        for error in ensemble.extractor.unreadable.values():
+        with explaining_memory_errors():
+            detectors = Ensemble(run, device, numbers)
+            parts += detectors.detect_each([run.project.image(image_id) for image_id in later], monitor)
+        for error in detectors.extractor.unreadable.values():
             raise error
-    return Boxes.join(found)
+    return {number: Boxes.join(part[number] for part in parts) for number in numbers}

@@ -28,7 +28,7 @@ def predict(
 ) -> ExportReport:
     kind = output_kind(out)
     with Project(folder) as project:
-        run, names = usable_run(project, run_id), project.classes()
+        run, names = usable_run(project, run_id, trained=True), project.classes()
         project.check_writable(out)
         dataset = read_images(inputs)
         if out.resolve() in dataset.files:
@@ -45,9 +45,8 @@ def predict(
         from core.training.inference import Ensemble
 
         with explaining_memory_errors():
-            detections = Boxes.join(
-                batch[batch.scores >= min_score] for batch in Ensemble(run, device).detect(images, monitor)
-            )
+            batches = map(run.fuse, Ensemble(run, device).detect_each(images, monitor))
+            detections = Boxes.join(batch[batch.scores >= min_score] for batch in batches)
     for row, (image_row, class_id, score) in enumerate(
         zip(detections.image_ids.tolist(), detections.class_ids.tolist(), detections.scores.tolist(), strict=True)
     ):

@@ -61,7 +61,7 @@ def train(
 
 
 def _unfinished_run(project: Project) -> Run:
-    run = newest_run(project)
+    run = newest_run(project, trained=True)
     if run is None or run.finished:
         raise UserError(
             f"There is nothing to resume: {'the newest run has finished' if run else 'no round has finished'}."

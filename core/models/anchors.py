@@ -1,92 +1,135 @@
 """Default boxes: laying them out, matching them to objects, and turning their outputs into detections."""
 
-import numpy as np
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert, box_iou
 
-from core.boxes import share_inside
+from core.models.detector import MOST_DETECTIONS, Found
 from core.models.loss import Assignment
-from core.models.spec import STRIDES, Size
+from core.models.spec import Size
+from core.models.targets import Targets, best_of_each
 
-LEAST_SCORE = 0.05
-MOST_DETECTIONS = 200  # on one image
-FLIPS = ((1, 1), (-1, 1), (1, -1), (-1, -1))  # across and down; -1 reverses
-
-_POSITIVES_PER_OBJECT = 24
-_OFF_CENTRE_PENALTY = 0.1
-_IGNORED_SHARE = 0.5
-_CANDIDATES = 1500
-_NMS_IOU = 0.35  # tighter than SSD's, as so many positives give each animal a halo of loose boxes
-_VOTING_IOU = 0.45
+_PAIRS_AT_ONCE = 2**21
 _CENTRE_VARIANCE, _SIZE_VARIANCE = 0.1, 0.2
 _MOST_LOG_GROWTH = 4.0
 
 
 class Anchors:
-    """The anchors of one input shape, in the order of the network's outputs. All boxes are in input pixels."""
+    """The anchors of one input shape, in the order of the network's outputs, under SSD's rules as in the paper.
 
-    def __init__(self, sizes: list[list[list[float]]], input_size: Size) -> None:
-        width, height = self.input_size = input_size
-        levels, grids, first = [], [], 0
-        for stride, level_sizes in zip(STRIDES, sizes, strict=True):
+    All boxes are in input pixels. A row counts over all anchors of all the batch's images in turn.
+    """
+
+    least_score, candidates, nms_iou = 0.01, 5000, 0.45
+    _POSITIVE_IOU = 0.5
+
+    def __init__(
+        self, strides: Sequence[int], sizes: list[list[list[float]]], input_size: Size, device: torch.device
+    ) -> None:
+        width, height = input_size
+        levels = []
+        for stride, level_sizes in zip(strides, sizes, strict=True):
             rows, columns = (torch.arange(stride / 2, length, stride) for length in (height, width))
             centres = torch.cartesian_prod(rows, columns).flip(1)
             pairs = torch.broadcast_tensors(centres[:, None], torch.tensor(level_sizes)[None])
             levels.append(torch.cat(pairs, dim=2).flatten(0, 1))
-            grids.append(first + np.arange(len(levels[-1])).reshape(len(rows), len(columns), -1))
-            first += len(levels[-1])
-        self.centred = torch.cat(levels)  # centre x, centre y, width, height
+        self.centred = torch.cat(levels).to(device)  # centre x, centre y, width, height
         self.corners = box_convert(self.centred, "cxcywh", "xyxy")
-        # For each flip, the row that every anchor lands on.
-        self.flipped = {(x, y): np.concatenate([grid[::y, ::x].ravel() for grid in grids]) for x, y in FLIPS}
+        self._limits = torch.tensor(input_size * 2, device=device)
+        self._columns = torch.cat([self.corners, self.centred], dim=1).T.contiguous()
 
     def __len__(self) -> int:
         return len(self.centred)
 
     def encode(self, boxes: Tensor, rows: Tensor) -> Tensor:
-        anchors, boxes = self.centred[rows], box_convert(boxes, "xyxy", "cxcywh")
+        anchors, boxes = self.centred[rows % len(self)], box_convert(boxes, "xyxy", "cxcywh")
         shift = (boxes[:, :2] - anchors[:, :2]) / anchors[:, 2:]
         growth = (boxes[:, 2:].clamp(min=1) / anchors[:, 2:]).log()
         return torch.cat([shift / _CENTRE_VARIANCE, growth / _SIZE_VARIANCE], dim=1)
 
     def decode(self, offsets: Tensor, rows: Tensor) -> Tensor:
-        anchors = self.centred[rows]
+        anchors = self.centred[rows % len(self)]
         centres = anchors[:, :2] + offsets[:, :2] * _CENTRE_VARIANCE * anchors[:, 2:]
         halves = anchors[:, 2:] * (offsets[:, 2:] * _SIZE_VARIANCE).clamp(max=_MOST_LOG_GROWTH).exp() / 2
         return torch.cat([centres - halves, centres + halves], dim=1)
 
-    def assign(self, boxes: Tensor, classes: Tensor, weights: Tensor, ignored_regions: Tensor) -> Assignment:
-        """One image's positives: the same number of best-fitting anchors for every object.
+    def clip(self, boxes: Tensor) -> Tensor:
+        return boxes.clamp(min=0).minimum(self._limits)
 
-        SSD's IoU threshold would leave long, thin or odd-sized animals a single anchor to learn from.
-        """
-        positives = owners = torch.zeros(0, dtype=torch.int64)
-        if len(boxes):
-            overlap = box_iou(boxes, self.corners)
-            centres, sizes = box_convert(boxes, "xyxy", "cxcywh")[:, None].split(2, dim=2)
-            off_centre = ((centres - self.centred[:, :2]) / sizes.clamp(min=1)).norm(dim=2)
-            # Anchors wholly around or inside a box tie on IoU, so nearness breaks the tie.
-            fit = (overlap - _OFF_CENTRE_PENALTY * off_centre).masked_fill(overlap == 0, -torch.inf)
-            favourites = fit.topk(_POSITIVES_PER_OBJECT, dim=1).indices
-            claims = torch.zeros_like(overlap).scatter(1, favourites, overlap.gather(1, favourites))
-            claims[torch.arange(len(boxes)), favourites[:, 0]] += 1  # a neighbour cannot take the very best
-            best, owner = claims.max(dim=0)
-            positives = best.nonzero().flatten()
-            owners = owner[positives]
-        inside = share_inside(self.corners.numpy()[:, None], ignored_regions.numpy()[None]) >= _IGNORED_SHARE
-        ignored = torch.from_numpy(inside).any(dim=1).nonzero().flatten()
-        return Assignment(positives, classes[owners], self.encode(boxes[owners], positives), weights[owners], ignored)
+    def _overlaps(self, boxes: Tensor) -> Tensor:
+        """IoU with every anchor. Working along the anchors' own columns is several times faster than `box_iou`."""
+        (x0, y0, x1, y1), (left, top, right, bottom, _, _, widths, heights) = boxes.T[..., None], self._columns
+        shared = x1.minimum(right).sub_(x0.maximum(left)).relu_().mul_(y1.minimum(bottom).sub_(y0.maximum(top)).relu_())
+        return shared.div_(((x1 - x0) * (y1 - y0) + widths * heights).sub_(shared))
 
-    def detect(self, chances: Tensor, offsets: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """One image's boxes, classes from 0 and scores, from its (anchors, classes) chances and its offsets."""
-        rows, classes = (chances >= LEAST_SCORE).nonzero().unbind(dim=1)
-        scores, order = chances[rows, classes].topk(min(_CANDIDATES, len(rows)))
+    def _claims(self, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Pairs of a box and an anchor that it wants, and how strongly. No neighbour can outbid it for its best."""
+        overlap = self._overlaps(boxes)
+        overlap[torch.arange(len(boxes)), overlap.argmax(dim=1)] += 1
+        owners, anchors = (overlap >= self._POSITIVE_IOU).nonzero().unbind(dim=1)
+        return owners, anchors, overlap[owners, anchors]
+
+    def match(self, boxes: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The rows of the positive anchors, and the box that owns each."""
+        at_once, parts = max(_PAIRS_AT_ONCE // len(self), 1), []
+        for index, some in enumerate(boxes.split(at_once)):
+            owners, anchors, claims = self._claims(some)
+            parts.append((owners + index * at_once, anchors, claims))
+        owners, anchors, claims = (torch.cat(column) for column in zip(*parts, strict=True))
+        rows = images[owners] * len(self) + anchors
+        won = best_of_each(rows, claims)
+        return rows[won], owners[won]
+
+    def assign(self, targets: Targets) -> Assignment:
+        rows, owners = self.match(targets.boxes, targets.images)
+        ignored = [
+            image * len(self) + targets.ignores(image, self.corners).nonzero().flatten()
+            for image in targets.ignored_images.unique().tolist()
+        ]
+        offsets = self.encode(targets.boxes[owners], rows)
+        return Assignment(
+            rows, targets.classes[owners], offsets, targets.weights[owners], torch.cat([rows[:0], *ignored])
+        )
+
+    def detect(self, chances: Tensor, offsets: Tensor) -> Found:
+        """From one image's (anchors, classes) chances and its offsets."""
+        rows, classes = (chances >= self.least_score).nonzero().unbind(dim=1)
+        scores, order = chances[rows, classes].topk(min(self.candidates, len(rows)))
         rows, classes = rows[order], classes[order]
-        boxes = self.decode(offsets[rows], rows)
-        kept = batched_nms(boxes, scores, classes, _NMS_IOU)[:MOST_DETECTIONS]
-        # Each survivor becomes the mean of the boxes that agree with it, which is tighter than any one of them.
-        votes = (box_iou(boxes[kept], boxes) >= _VOTING_IOU) * (classes[kept, None] == classes) * scores
-        voted = (votes @ boxes / votes.sum(dim=1, keepdim=True)).clamp(min=0).minimum(torch.tensor(self.input_size * 2))
-        visible = (voted[:, 2:] - voted[:, :2] >= 1).all(dim=1)
-        return voted[visible], classes[kept][visible], scores[kept][visible]
+        found = Found(self.decode(offsets[rows], rows), classes + 1, scores)
+        kept = batched_nms(found.boxes, scores, classes, self.nms_iou)[:MOST_DETECTIONS]
+        return Found(self.clip(self._survivors(found, kept)), found.classes[kept], scores[kept])
+
+    def _survivors(self, found: Found, kept: Tensor) -> Tensor:
+        return found.boxes[kept]
+
+
+class FittedAnchors(Anchors):
+    """The rules of the other profiles, whose few anchors are clustered from the data."""
+
+    # Suppression is tighter than SSD's, as so many positives give each animal a halo of loose boxes.
+    least_score, candidates, nms_iou = 0.05, 1500, 0.35
+    _POSITIVES_PER_OBJECT = 24
+    _OFF_CENTRE_PENALTY = 0.1
+    _VOTING_IOU = 0.45
+
+    def _claims(self, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """As many for every object: an IoU threshold leaves thin or odd-sized animals one anchor to learn from."""
+        overlap = self._overlaps(boxes)
+        x, y, width, height = box_convert(boxes, "xyxy", "cxcywh").T[..., None]
+        across, down = (x - self._columns[4]).div_(width.clamp(min=1)), (y - self._columns[5]).div_(height.clamp(min=1))
+        # Anchors wholly around or inside a box tie on IoU, so nearness breaks the tie.
+        fit = overlap.sub(across.hypot_(down), alpha=self._OFF_CENTRE_PENALTY).masked_fill_(overlap == 0, -torch.inf)
+        favourites = fit.topk(self._POSITIVES_PER_OBJECT, dim=1).indices
+        claims = overlap.gather(1, favourites)
+        claims[:, 0] += 1
+        owners, places = claims.nonzero().unbind(dim=1)
+        return owners, favourites[owners, places], claims[owners, places]
+
+    def _survivors(self, found: Found, kept: Tensor) -> Tensor:
+        """Each becomes the mean of the boxes that agree with it, which is tighter than any one of them."""
+        boxes, classes, scores = found
+        votes = (box_iou(boxes[kept], boxes) >= self._VOTING_IOU) * (classes[kept, None] == classes) * scores
+        return votes @ boxes / votes.sum(dim=1, keepdim=True)

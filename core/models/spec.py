@@ -20,12 +20,30 @@ Size = tuple[int, int]
 
 @dataclass(frozen=True)
 class ModelSpec:
+    profile: str
+    detector: str
     trunk: str  # timm's name for the architecture
-    trunk_digest: str  # of its weights, which the project keeps
+    trunk_digest: str  # of its pretrained weights, which the project keeps
     channels: list[int]  # of the trunk's maps
     input_size: list[int]  # the long side and the short
-    anchor_sizes: list[list[list[float]]]  # for each map, each anchor's width and height in input pixels
+    anchor_sizes: list[list[list[float]]]  # for each of `STRIDES`, each fitted anchor's width and height
     class_ids: list[int]  # the project's class behind each output after the background
+
+    @property
+    def published(self) -> bool:
+        return self.profile == "paper"
+
+    @property
+    def shares_trunk(self) -> bool:
+        """Whether all rounds work on the maps of one frozen trunk, or each fine-tunes its own."""
+        return self.profile == "fast"
+
+
+def tapped_strides(profile: str, detector: str) -> tuple[int, ...]:
+    """Where a detector reads its trunk."""
+    if profile == "fast":
+        return STRIDES[:2]  # later stages cost time and cache, and are too coarse for small animals
+    return (4, *STRIDES) if profile == "paper" and detector not in ("retinanet", "fcos") else STRIDES
 
 
 def oriented(input_size: list[int], width: int, height: int) -> Size:
@@ -34,8 +52,8 @@ def oriented(input_size: list[int], width: int, height: int) -> Size:
     return (long, short) if width >= height else (short, long)
 
 
-def fit_input_size(image_sizes: Array, box_sizes: Array) -> list[int]:
-    """The smallest input that still shows the small objects, in the images' usual shape.
+def fit_input_size(image_sizes: Array, box_sizes: Array, long_side: int | None = None) -> list[int]:
+    """The smallest input that still shows the small objects, or one with `long_side`, in the images' usual shape.
 
     Both arrays have a row of width and height for each box.
     """
@@ -43,7 +61,8 @@ def fit_input_size(image_sizes: Array, box_sizes: Array) -> list[int]:
     small = np.percentile(np.sqrt(box_sizes.prod(axis=1)) / image_sides, 10)
     side = np.clip(min(_SMALL_OBJECT_PIXELS / small, _MOST_ENLARGEMENT * np.median(image_sides)), *_INPUT_SIDES)
     stretch = math.sqrt(min(np.median(image_sizes.max(axis=1) / image_sizes.min(axis=1)), 4))
-    return [STRIDES[-1] * round(length / STRIDES[-1]) for length in (side * stretch, side / stretch)]
+    side = long_side / stretch if long_side else side
+    return [STRIDES[-1] * max(round(length / STRIDES[-1]), 2) for length in (side * stretch, side / stretch)]
 
 
 def fit_anchor_sizes(box_sizes: Array) -> list[list[list[float]]]:

@@ -38,7 +38,7 @@ def add_dataset(project: Project, dataset: Dataset) -> Added:
             for label in picture.labels:
                 row = {"image_id": image_id, "class_id": class_ids[label.class_name], "crowd": label.crowd}
                 project.insert("objects", row | corner_columns(label.corners) | _origin(label))
-        project.db.executemany("INSERT OR IGNORE INTO sources VALUES (?)", [(str(f.resolve()),) for f in dataset.files])
+        project.protect(dataset.files)
         project.db.executemany(
             "INSERT OR IGNORE INTO problems VALUES (?, ?, ?)", [(p.file, p.message, p.place) for p in dataset.problems]
         )

@@ -7,7 +7,7 @@ from core.errors import UserError
 from core.project.history import Edit
 from core.project.store import Project, State, corner_columns
 
-_SHAPE_FIELDS = ("segmentation", "area")  # imported with a box, and untrue once it has moved
+SHAPE_FIELDS = ("segmentation", "area")  # imported with a box, and untrue once it has moved
 
 
 def add_class(project: Project, name: str) -> int:
@@ -32,7 +32,7 @@ def move_object(edit: Edit, object_id: int, corners: Corners) -> None:
     if current is None or current.corners == corners:
         return
     extra = json.loads(edit.project.value("SELECT extra FROM objects WHERE id = ?", object_id) or "{}")
-    extra = {key: value for key, value in extra.items() if key not in _SHAPE_FIELDS}
+    extra = {key: value for key, value in extra.items() if key not in SHAPE_FIELDS}
     columns = corner_columns(_fitted(edit, current.image_id, corners))
     edit.update("objects", object_id, extra=json.dumps(extra) if extra else None, **columns)
 

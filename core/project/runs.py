@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -36,13 +37,21 @@ class Round:
     ap50: float  # on validation
     losses: list[tuple[float, float]]  # how far through the round, and the loss there
     weights: Array  # Eq. 8's weight for each object of the snapshot; NaN for those not trained on
-    found: Array  # for each object of the snapshot
+    found: Array  # for each object of the snapshot; with OA-MIL, by its corrected box
+    validation_losses: list[tuple[float, float]] = field(default_factory=list)  # as `losses`, with equal weights
+    image_seconds: float | None = None  # for this detector to work through one image
+    shared_image_seconds: float = 0.0  # to read the image and run a shared trunk, which an ensemble does once
+    members: list[tuple[int, float]] = field(default_factory=list)  # the ensemble after it: rounds and lambdas
+    corrected: Array | None = None  # OA-MIL's corners for each object of the snapshot
 
     def __str__(self) -> str:
         return (
             f"Round {self.number} ({self.stage}): {self.epochs:.1f} epochs, E {self.error:.3f}, "
             f"alpha {self.alpha:.2f}, validation AP50 {100 * self.ap50:.1f}"
         )
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
 
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not isinstance(value, np.ndarray)}
@@ -63,17 +72,26 @@ class Run:
         self.revision: int = row["revision"]
         self.settings = TrainSettings(**json.loads(row["settings"]))
         self.model: dict[str, Any] = json.loads(row["model"])
+        self.title = _title(row)
+        self.imported: str | None = row["imported"]
         self.finished = bool(row["finished"])
         self.picks = [Pick(**pick) for pick in json.loads(row["picks"])]
         self.rounds = [Round(**json.loads(r["summary"]) | load(r["arrays"])) for r in rounds]
 
     @classmethod
-    def start(cls, project: Project, settings: TrainSettings, model: dict[str, Any], snapshot: Snapshot) -> Run:
+    def start(
+        cls,
+        project: Project,
+        settings: TrainSettings,
+        model: dict[str, Any],
+        snapshot: Snapshot,
+        imported: str | None = None,
+    ) -> Run:
         with project.transaction():
-            # Runs that were stopped before their first round hold nothing.
-            project.db.execute("DELETE FROM runs WHERE id NOT IN (SELECT run_id FROM rounds)")
+            if not imported:  # only training holds the lock, and so knows that no empty run is still under way
+                project.db.execute("DELETE FROM runs WHERE imported ISNULL AND id NOT IN (SELECT run_id FROM rounds)")
             row = {"revision": snapshot.revision, "settings": json.dumps(asdict(settings)), "model": json.dumps(model)}
-            run_id = project.insert("runs", row)
+            run_id = project.insert("runs", row | {"imported": imported})
             project.insert("snapshots", {"run_id": run_id, "arrays": snapshot.to_bytes()})
         return cls(project, run_id)
 
@@ -93,16 +111,16 @@ class Run:
 
         With None for `suspects`, those of the round before stand.
         """
+        finished = replace(finished, members=list(ensemble.members(picks).items()))
         table = np.column_stack([detections.xyxy, detections.class_ids, detections.scores]).astype("<f4")
         rows = dict(detections.rows_by_image())
         blobs = [(image, table[rows.get(image, [])].tobytes()) for image in self.snapshot.images.tolist()]
         ranked = [(self.id, rank, json.dumps(vars(suspect))) for rank, suspect in enumerate(suspects or ())]
         db = self.project.db
         with self.project.transaction():
-            arrays = save({"weights": finished.weights, "found": finished.found})
             db.execute(
                 "INSERT INTO rounds VALUES (?, ?, ?, ?)",
-                (self.id, finished.number, json.dumps(finished.summary()), arrays),
+                (self.id, finished.number, json.dumps(finished.summary()), save(finished.arrays())),
             )
             db.executemany(
                 "INSERT INTO predictions VALUES (?, ?, ?, ?)", ((self.id, finished.number, *b) for b in blobs)
@@ -139,12 +157,20 @@ class Run:
 
     def most_telling_round(self) -> Round:
         """The newest while more may come; afterwards the most accurate of those whose weights differ."""
-        if not self.finished:
+        if self.imported or not self.finished:
             return self.rounds[-1]
         return max(self.rounds, key=lambda r: (np.nanmin(r.weights) < np.nanmax(r.weights), r.ap50))
 
     def fused(self, image_ids: Sequence[int]) -> Boxes:
-        return ensemble.fuse({number: self.detections(number, image_ids) for number in self.members}, self.members)
+        return self.fuse({number: self.detections(number, image_ids) for number in self.members})
+
+    def fuse(self, detections: Mapping[int, Boxes]) -> Boxes:
+        """The ensemble's detections from its members'. Imported ones are scored just as they came."""
+        return detections[1] if self.imported else ensemble.fuse(detections, self.members)
+
+    def covers(self, image_ids: Array) -> bool:
+        """Whether it has detections for all these images, or could make them."""
+        return not self.imported or bool(np.isin(image_ids, self.snapshot.images).all())
 
     def q_matrix(self) -> Array:
         """Between every two rounds, on validation."""
@@ -173,21 +199,35 @@ class Run:
         return row if row < len(ids) and ids[row] == object_id else None
 
 
-def run_ids(project: Project) -> list[int]:
-    """The runs that have a finished round, oldest first."""
-    return [row[0] for row in project.db.execute("SELECT DISTINCT run_id FROM rounds ORDER BY run_id")]
+def run_ids(project: Project, trained: bool = False) -> list[int]:
+    """The runs that have a finished round, oldest first. `trained` leaves out imported predictions."""
+    query = "SELECT id FROM runs WHERE id IN (SELECT run_id FROM rounds) AND NOT (? AND imported NOTNULL) ORDER BY id"
+    return [row[0] for row in project.db.execute(query, (trained,))]
 
 
-def newest_run(project: Project) -> Run | None:
-    ids = run_ids(project)
+def newest_run(project: Project, trained: bool = False) -> Run | None:
+    ids = run_ids(project, trained)
     return Run(project, ids[-1]) if ids else None
 
 
-def usable_run(project: Project, run_id: int | None = None) -> Run:
-    run = newest_run(project) if run_id is None else Run(project, run_id)
+def usable_run(project: Project, run_id: int | None = None, trained: bool = False) -> Run:
+    run = newest_run(project, trained) if run_id is None else Run(project, run_id)
     if run is None or not run.rounds:
         raise UserError("No round of training has finished yet. Train first.")
+    if trained and run.imported:
+        raise UserError(f"Run {run.id} holds imported predictions, and no detector that could be run.")
     return run
+
+
+def run_titles(project: Project) -> dict[int, str]:
+    """As `run_ids`, without reading any round."""
+    rows = project.db.execute("SELECT * FROM runs WHERE id IN (SELECT run_id FROM rounds) ORDER BY id")
+    return {row["id"]: _title(row) for row in rows}
+
+
+def _title(row: sqlite3.Row) -> str:
+    what = f"{row['imported']} (imported)" if row["imported"] else TrainSettings(**json.loads(row["settings"])).title
+    return f"Run {row['id']}: {what}"
 
 
 @contextmanager

@@ -71,6 +71,7 @@ STEPS = [
         revision INTEGER NOT NULL,
         settings TEXT NOT NULL,  -- JSON
         model TEXT NOT NULL,  -- JSON: all that is needed to rebuild the network
+        imported TEXT,  -- for another detector's predictions, its name; they are stored as a run of one round
         picks TEXT NOT NULL DEFAULT '[]',  -- JSON
         finished INTEGER NOT NULL DEFAULT 0
     );

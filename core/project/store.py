@@ -160,6 +160,10 @@ class Project:
     def problems(self) -> list[Problem]:
         return [Problem(*row) for row in self.db.execute("SELECT file, message, place FROM problems ORDER BY rowid")]
 
+    def protect(self, files: list[Path]) -> None:
+        """Remember files that the project was made from."""
+        self.db.executemany("INSERT OR IGNORE INTO sources VALUES (?)", [(str(file.resolve()),) for file in files])
+
     def check_writable(self, path: Path) -> None:
         """Refuse to write over anything that the project was made from, or is."""
         path = path.resolve()

@@ -1,10 +1,11 @@
 """What follows from a round's detections: found and missed objects, the ensemble so far, and the suspects."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from core.analysis import boosting, ensemble, matching, sightings, suspects
+from core.analysis import boosting, corrections, ensemble, matching, sightings, suspects
 from core.analysis.ensemble import Pick
 from core.analysis.metrics import mean_ap
 from core.analysis.suspects import Suspect
@@ -15,17 +16,21 @@ from core.training.paradigms import Lesson
 
 
 def outcomes(
-    snapshot: Snapshot, lesson: Lesson, detections: Boxes, class_count: int
+    snapshot: Snapshot, lesson: Lesson, detections: Boxes, corrected: Array | None, class_count: int
 ) -> tuple[Array, Array, float, float]:
     """The weight and found-or-missed of each of the snapshot's objects, then E and alpha.
 
-    An object that was trained on counts as found by its target, which a paradigm may have corrected.
+    An object that was trained on counts as found by its target, which a paradigm may have changed. With OA-MIL, every
+    object counts as found by its `corrected` corners.
     """
-    found = np.zeros(len(snapshot.objects), bool)
-    found[~snapshot.ignored] = matching.found(snapshot.objects[~snapshot.ignored], detections)
-    targets_found = matching.found(lesson.targets, detections)
-    labelled = lesson.targets.ids >= 0
-    rows = np.searchsorted(snapshot.objects.ids, lesson.targets.ids[labelled])
+    objects, targets, labelled = snapshot.objects, lesson.targets, lesson.targets.ids >= 0
+    rows = np.searchsorted(objects.ids, targets.ids[labelled])
+    if corrected is not None:
+        objects, targets = replace(objects, xyxy=corrected), replace(targets, xyxy=targets.xyxy.copy())
+        targets.xyxy[labelled] = corrected[rows]
+    found = np.zeros(len(objects), bool)
+    found[~snapshot.ignored] = matching.found(objects[~snapshot.ignored], detections)
+    targets_found = matching.found(targets, detections)
     weights = np.full(len(snapshot.objects), np.nan)
     found[rows], weights[rows] = targets_found[labelled], lesson.weights[labelled]
     error = boosting.error_rate(lesson.weights, targets_found)
@@ -51,10 +56,12 @@ def pick_ensemble(snapshot: Snapshot, rounds: list[Round], detections: Mapping[i
     )
 
 
-def rank_suspects(snapshot: Snapshot, detections: list[Boxes], class_names: dict[int, str]) -> list[Suspect]:
+def rank_suspects(
+    snapshot: Snapshot, witnesses: Sequence[Round], detections: list[Boxes], class_names: dict[int, str]
+) -> list[Suspect]:
     """`detections` holds the witnesses', on every image."""
     seen = sightings.merge(detections, np.array(sorted(class_names)))
-    labels = snapshot.objects[~snapshot.crowd]
-    return suspects.rank(
-        labels, snapshot.verified[~snapshot.crowd], snapshot.objects[snapshot.crowd], seen, class_names
-    )
+    labels, verified = snapshot.objects[~snapshot.crowd], snapshot.verified[~snapshot.crowd]
+    ranked = suspects.rank(labels, verified, snapshot.objects[snapshot.crowd], seen, class_names)
+    opinions = [(each.corrected, each.found) for each in witnesses if each.corrected is not None]
+    return corrections.propose(ranked, snapshot.objects, opinions, class_names) if opinions else ranked

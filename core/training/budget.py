@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from core.errors import UserError
 from core.events import Monitor
+from core.wording import counted
 
 _LEAST_EPOCHS = 1.0  # a run that cannot manage this is refused
 _USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
@@ -22,6 +23,7 @@ class Costs:
     views: list[float]  # to cache what is missing of each view; the first is needed, and the rest help
     epoch: float
     assessment: float  # to run a round's detector on every image, rank the suspects and store it all
+    extraction: float = 0.0  # to read one image, and run a shared trunk on it
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Plan:
     warning: str = ""
 
 
-def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int) -> Plan:
+def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int, fewest: int = 1) -> Plan:
     """As many of the rounds as can be useful in the `seconds` that are left, or a refusal that says what is needed."""
     overhead = 60 * minutes_given - seconds + costs.views[0] + _SECONDS_TO_FINISH
     spare = 60 * minutes_given - overhead
@@ -42,28 +44,21 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int) -> Pla
     def minutes(for_rounds: float) -> str:
         return f"{math.ceil((overhead + for_rounds) * 1.15 / 6) / 10:.1f} minutes"
 
-    whole = f"all {wanted} rounds need about {minutes(needed(wanted) + sum(costs.views[1:2]))}"
-    least = costs.assessment + _LEAST_EPOCHS * costs.epoch
+    whole = f"all {wanted} rounds need" if wanted > 1 else "a useful one needs"
+    whole += f" about {minutes(needed(wanted) + sum(costs.views[1:2]))}"
+    least = fewest * (costs.assessment + _LEAST_EPOCHS * costs.epoch)
     if spare < least:
         raise UserError(
             f"A {minutes_given:g}-minute budget is too little for this data on this device. "
-            f"One rough round needs about {minutes(least)}, and {whole}."
+            f"The roughest run needs about {minutes(least)}, and {whole}."
         )
-    round_count = max((count for count in range(1, wanted + 1) if needed(count) <= spare), default=1)
+    round_count = max((count for count in range(fewest, wanted + 1) if needed(count) <= spare), default=fewest)
     for_views = min(_MOST_SHARE_FOR_VIEWS * 60 * minutes_given, spare - needed(round_count))
     view_count = 1 + sum(sum(costs.views[1 : n + 1]) <= max(for_views, 0) for n in range(1, len(costs.views)))
     if needed(wanted) <= spare:
         return Plan(view_count, round_count)
-    rounds = f"{round_count} rounds" if round_count > 1 else "one round" if needed(1) <= spare else "one rough round"
+    rounds = counted(round_count, "round" if needed(round_count) <= spare else "rough round")
     return Plan(view_count, round_count, f"A {minutes_given:g}-minute budget allows only {rounds} here; {whole}.")
-
-
-def most_epochs(steps_per_epoch: float) -> float:
-    """Where a round stops, however long the budget: longer ones learn the wrong labels by heart, and score worse.
-
-    That is about 1,000 steps, within 8 to 24 epochs; but the smallest datasets need 200 steps to learn at all.
-    """
-    return max(8, min(1000 / steps_per_epoch, 24), 200 / max(steps_per_epoch, 1))
 
 
 def rounds_that_fit(seconds: float, costs: Costs) -> int:

@@ -9,11 +9,13 @@ from torch import nn
 
 from core.errors import UserError
 from core.files import replacing
+from core.models import catalogue
+from core.models.detector import Detector
 from core.models.spec import ModelSpec
-from core.models.swipenet import Swipenet
 from core.models.trunk import Trunk
 from core.project.runs import Run
 from core.project.store import Project
+from core.settings import OaMil
 
 
 def _trunk_file(project: Project, digest: str) -> Path:
@@ -30,21 +32,24 @@ def keep_trunk(project: Project, trunk: Trunk) -> str:
 def load_trunk(project: Project, spec: ModelSpec) -> Trunk:
     if spec.trunk not in timm.list_models():  # nothing that a project names is ever fetched
         raise UserError(f"This run's trunk, {spec.trunk}, is not in the installed version of timm.")
-    trunk = Trunk(spec.trunk, pretrained=False)
+    trunk = Trunk(spec.trunk, spec.profile, spec.detector, pretrained=False)
     _read(_trunk_file(project, spec.trunk_digest), trunk)
     return trunk
 
 
-def save_detector(run: Run, number: int, detector: Swipenet) -> None:
+def save_detector(run: Run, number: int, detector: Detector) -> None:
     _write(
         run.checkpoint(number), save({key: value.cpu().contiguous() for key, value in detector.state_dict().items()})
     )
 
 
-def load_detector(run: Run, number: int | None) -> Swipenet:
+def untrained_detector(project: Project, spec: ModelSpec, mil: OaMil | None) -> Detector:
+    return catalogue.build(spec, None if spec.shares_trunk else load_trunk(project, spec), mil)
+
+
+def load_detector(run: Run, number: int | None) -> Detector:
     """That round's detector; for None, an untrained one."""
-    spec = ModelSpec(**run.model)
-    detector = Swipenet(spec.channels, len(spec.class_ids))
+    detector = untrained_detector(run.project, ModelSpec(**run.model), run.settings.mil)
     if number is not None:
         _read(run.checkpoint(number), detector)
     return detector

@@ -3,12 +3,15 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 from lightning_fabric import Fabric
 
 from core.errors import UserError
 from core.settings import BEST_DEVICE, Device
+
+Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 def available() -> list[Device]:
@@ -34,9 +37,15 @@ def fabric_on(wanted: str) -> Fabric:
     return Fabric(accelerator=accelerator, devices=[int(index)] if index else 1, precision="32-true")
 
 
+def on_device(module: Module, device: torch.device) -> Module:
+    return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
 @contextmanager
 def explaining_memory_errors() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
-        raise UserError("The GPU ran out of memory. Close other programs that use it, or choose the CPU.") from None
+        raise UserError(
+            "The GPU ran out of memory. Close other programs that use it, lower the batch size, or choose the CPU."
+        ) from None

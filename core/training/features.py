@@ -9,20 +9,19 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from core.boxes import Array
 from core.errors import UserError
 from core.files import replacing
 from core.formats.images import UnreadableImage
+from core.models.detector import Inputs
 from core.models.spec import STRIDES, ModelSpec
 from core.models.trunk import Trunk
+from core.training.devices import on_device
 from core.training.views import View
 
 CACHE_LIMIT = 40 * 2**30
 _DISK_TO_LEAVE = 2**30
-
-Maps = list[Tensor]
 
 
 def in_batches(views: Iterable[View], size: int) -> list[list[View]]:
@@ -38,23 +37,26 @@ def in_batches(views: Iterable[View], size: int) -> list[list[View]]:
 
 
 class Extractor:
-    def __init__(self, trunk: Trunk, device: torch.device) -> None:
-        self._trunk = trunk.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    """Reads views, and runs the shared trunk on them. Without one, it hands on their pixels."""
+
+    def __init__(self, trunk: Trunk | None, device: torch.device) -> None:
+        self._trunk = None if trunk is None else on_device(trunk, device)
         self.device = device
         self.unreadable: dict[int, UnreadableImage] = {}  # by image id
 
-    def extract(self, views: Iterable[View]) -> Iterator[tuple[list[View], Maps]]:
-        """Batches with their maps. The next is decoded meanwhile; unreadable images are noted and left out."""
+    def extract(self, views: Iterable[View]) -> Iterator[tuple[list[View], Inputs]]:
+        """In batches. The next is decoded meanwhile; unreadable images are noted and left out."""
         batches = in_batches(views, 4 if self.device.type == "cpu" else 32)
         with ThreadPoolExecutor(2 if self.device.type == "cpu" else None) as pool:
             decoding = ([(view, pool.submit(self._pixels, view)) for view in batch] for batch in [*batches, []])
             for batch, _ in pairwise(decoding):
                 readable = {view: pixels for view, future in batch if (pixels := future.result()) is not None}
                 if readable:
-                    with torch.no_grad():
-                        maps = self._trunk(torch.from_numpy(np.stack(list(readable.values()))).to(self.device))
-                    # Rounded as the cache stores them, so that prediction sees what training saw.
-                    yield list(readable), [features.half().float() for features in maps]
+                    tensors = [torch.from_numpy(np.stack(list(readable.values()))).to(self.device)]
+                    if self._trunk is not None:
+                        # Rounded as the cache stores them, so that prediction sees what training saw.
+                        tensors = [features.half().float() for features in self._trunk(*tensors)]
+                    yield list(readable), Inputs(tensors, batch[0][0].size)
 
     def _pixels(self, view: View) -> Array | None:
         try:
@@ -114,7 +116,7 @@ class FeatureCache:
     def fill(self, views: Iterable[View]) -> Iterator[int]:
         """Compute and store the views, yielding how many are done."""
         done = 0
-        for batch, maps in self.extractor.extract(views):
+        for batch, (maps, _) in self.extractor.extract(views):
             rows = torch.cat([features.permute(0, 2, 3, 1).flatten(1) for features in maps], dim=1).half().cpu()
             for view, row in zip(batch, rows.numpy(), strict=True):
                 with replacing(self._file(view)) as partial:
@@ -122,7 +124,7 @@ class FeatureCache:
             done += len(batch)
             yield done
 
-    def load(self, batch: Sequence[View], flips: Sequence[tuple[int, int]] | None = None) -> Maps:
+    def load(self, batch: Sequence[View], flips: Sequence[tuple[int, int]] | None = None) -> Inputs:
         """The maps of views of one shape, each reversed across or down where its flip has a -1."""
         rows = [np.memmap(self._file(view), np.float16, "r") for view in batch]
         (width, height), start, maps = batch[0].size, 0, []
@@ -131,4 +133,4 @@ class FeatureCache:
             stacked = np.stack([grid[::y, ::x] for grid, (x, y) in zip(grids, flips or repeat((1, 1)), strict=False)])
             maps.append(torch.from_numpy(stacked).to(self.extractor.device).float().permute(0, 3, 1, 2))
             start += length
-        return maps
+        return Inputs(maps, batch[0].size)

@@ -1,7 +1,6 @@
-"""Running detectors on features, cached or fresh."""
+"""Running detectors on images."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
@@ -9,66 +8,50 @@ import torch
 from core.analysis import ensemble
 from core.boxes import Boxes
 from core.events import Monitor
-from core.models.anchors import Anchors
-from core.models.spec import ModelSpec, Size, oriented
-from core.models.swipenet import Swipenet
+from core.models.detector import Detector, Seen
+from core.models.spec import ModelSpec, oriented
 from core.project.runs import Run
 from core.project.store import StoredImage
 from core.training import checkpoints, devices
-from core.training.features import Extractor, Maps
+from core.training.features import Extractor
 from core.training.views import View
 
 
-class Geometry:
-    """How a model sees images: their views, and the anchors of each input shape."""
-
-    def __init__(self, spec: ModelSpec) -> None:
-        self.spec = spec
-        self.anchors = cache(self._anchors)
-
-    def _anchors(self, size: Size) -> Anchors:
-        return Anchors(self.spec.anchor_sizes, size)
-
-    def view(self, image: StoredImage, number: int = 0) -> View:
-        return View(image, number, oriented(self.spec.input_size, image.width, image.height))
-
-    def views(self, images: Iterable[StoredImage], number: int = 0) -> list[View]:
-        return [self.view(image, number) for image in images]
-
-    @torch.no_grad()
-    def detect(self, detector: Swipenet, batch: list[View], maps: Maps) -> Boxes:
-        """Detections on plain views, in each image's own pixels and with the project's class ids."""
-        logits, offsets = detector.eval()(maps)
-        # With the classes before the anchors, the softmax runs along memory, and many times faster.
-        chances = logits.transpose(1, 2).softmax(dim=1)[:, 1:].transpose(1, 2).cpu()
-        class_ids, anchors = np.array(self.spec.class_ids), self.anchors(batch[0].size)
-        found = []
-        for view, image_chances, image_offsets in zip(batch, chances, offsets.cpu(), strict=True):
-            boxes, classes, scores = (part.numpy() for part in anchors.detect(image_chances, image_offsets))
-            found.append(Boxes.of((boxes / view.scale).astype(np.float32), class_ids[classes], view.image.id, scores))
-        return ensemble.suppress(Boxes.join(found))  # voting can bring two survivors together
+def views_of(spec: ModelSpec, images: Iterable[StoredImage], number: int = 0) -> list[View]:
+    return [
+        View(image, number, oriented(spec.input_size, image.width, image.height), levelled=not spec.published)
+        for image in images
+    ]
 
 
-def on_device(detector: Swipenet, device: torch.device) -> Swipenet:
-    return detector.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+def detections_in(spec: ModelSpec, detector: Detector, batch: list[View], seen: Seen) -> Boxes:
+    """On plain views, in each image's own pixels and with the project's class ids."""
+    class_ids, found = np.array(spec.class_ids), []
+    for view, each in zip(batch, detector.detect(seen), strict=True):
+        boxes, classes, scores = (part.cpu().numpy() for part in each)
+        boxes = Boxes.of((boxes / view.scale).astype(np.float32), class_ids[classes - 1], view.image.id, scores)
+        found.append(boxes[(boxes.sizes * view.scale[:2] >= 1).all(axis=1)])
+    return ensemble.suppress(Boxes.join(found))  # voting can bring two survivors together
 
 
 class Ensemble:
-    """A run's members on their one trunk."""
+    """A run's members, on their one trunk if they share it."""
 
-    def __init__(self, run: Run, device_name: str) -> None:
+    def __init__(self, run: Run, device_name: str, numbers: Iterable[int] | None = None) -> None:
+        """With `numbers`, those rounds in place of the members."""
         device = devices.fabric_on(device_name).device
-        spec = ModelSpec(**run.model)
-        self._geometry, self._weights = Geometry(spec), run.members
-        self.extractor = Extractor(checkpoints.load_trunk(run.project, spec), device)
-        self._members: Mapping[int, Swipenet] = {
-            number: on_device(checkpoints.load_detector(run, number), device) for number in run.members
+        self._spec = ModelSpec(**run.model)
+        trunk = checkpoints.load_trunk(run.project, self._spec) if self._spec.shares_trunk else None
+        self.extractor = Extractor(trunk, device)
+        self._members = {
+            n: devices.on_device(checkpoints.load_detector(run, n), device).eval() for n in numbers or run.members
         }
 
-    def detect(self, images: list[StoredImage], monitor: Monitor) -> Iterator[Boxes]:
+    @torch.no_grad()
+    def detect_each(self, images: list[StoredImage], monitor: Monitor) -> Iterator[dict[int, Boxes]]:
+        """Batch by batch, each round's detections."""
         done = 0
-        for batch, maps in self.extractor.extract(self._geometry.views(images)):
+        for batch, inputs in self.extractor.extract(views_of(self._spec, images)):
             monitor.progress(f"Detecting in {len(images):,} images", done / len(images))
-            each = {number: self._geometry.detect(member, batch, maps) for number, member in self._members.items()}
-            yield ensemble.fuse(each, self._weights)
+            yield {n: detections_in(self._spec, m, batch, m.see(inputs)) for n, m in self._members.items()}
             done += len(batch)

@@ -9,14 +9,10 @@ from lightning_fabric import Fabric
 from numpy.random import Generator
 
 from core.errors import UserError
-from core.models.loss import weighted_loss
-from core.models.swipenet import Swipenet
+from core.models.detector import Detector
 from core.training.feed import Feed
-from core.training.optimiser import optimisers_for
+from core.training.recipes import Recipe
 
-_LEARNING_RATE = 1e-2
-_WARM_UP, _COOL_DOWN = 0.05, 0.7  # shares of a round
-_FLIP_UNTIL = 0.75  # the end of a round sees features as prediction will
 _LOSS_POINTS = 40  # in a round
 
 
@@ -30,8 +26,9 @@ class Allowance:
 
 def fit(
     fabric: Fabric,
-    detector: Swipenet,
+    detector: Detector,
     feed: Feed,
+    recipe: Recipe,
     allowance: Allowance,
     rng: Generator,
     on_step: Callable[[float, float | None], None],
@@ -40,28 +37,27 @@ def fit(
 
     `on_step` gets the share of the round that is done and, now and then, the mean loss since it last had one.
     """
-    model, *optimisers = fabric.setup(detector, *optimisers_for(detector))
+    model, *optimisers = fabric.setup(detector, *recipe.optimisers(detector))
     model.train()
     started, seen, position, reported = time.monotonic(), 0, 0.0, 0.0
     losses = []
-    for maps, assignment in feed.batches(rng):
-        logits, offsets = model(maps)
-        loss = weighted_loss(logits, offsets, assignment)
+    for inputs, targets in feed.batches(rng):
+        loss = model(inputs, targets, position)
         fabric.backward(loss)
         losses.append(loss.detach())
-        seen += len(maps[0])
-        rate = _LEARNING_RATE * min(0.1 + position / _WARM_UP, 1, (1 - position) / _COOL_DOWN)
+        seen += len(inputs.tensors[0])
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate
+            for group in optimiser.param_groups:
+                group["lr"] = recipe.rate(position) * group.get("pace", 1)
             optimiser.step()
             optimiser.zero_grad()
         position = min(max(seen / (allowance.epochs * len(feed)), (time.monotonic() - started) / allowance.seconds), 1)
-        feed.flipping = position < _FLIP_UNTIL
+        feed.position = position
         mean_loss = None
         if position == 1 or reported + 1 / _LOSS_POINTS <= position <= 1 - 0.5 / _LOSS_POINTS:
             mean = torch.stack(losses).mean()
             if not mean.isfinite():
-                raise UserError("Training diverged: the loss is no longer a number. Try another seed or trunk.")
+                raise UserError("Training diverged: the loss is no longer a number. Try a lower learning rate.")
             mean_loss, losses, reported = mean.item(), [], position
         on_step(position, mean_loss)
         if position == 1:

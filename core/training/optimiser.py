@@ -5,11 +5,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim import AdamW, Optimizer
+from torch.optim import Optimizer
 
-from core.models.swipenet import Swipenet
-
-_WEIGHT_DECAY = 0.05
+WEIGHT_DECAY = 0.05
 _MOMENTUM = 0.9
 
 
@@ -29,7 +27,7 @@ class Muon(Optimizer):
             state["momentum"].lerp_(parameter.grad, 1 - _MOMENTUM)
             update = orthogonalised(parameter.grad.lerp(state["momentum"], _MOMENTUM).flatten(1))
             size = 0.2 * max(update.shape) ** 0.5  # as large as Adam's steps, so that both share a learning rate
-            parameter.mul_(1 - group["lr"] * _WEIGHT_DECAY).sub_(update.view(parameter.shape), alpha=group["lr"] * size)
+            parameter.mul_(1 - group["lr"] * WEIGHT_DECAY).sub_(update.view(parameter.shape), alpha=group["lr"] * size)
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
@@ -41,11 +39,3 @@ def orthogonalised(matrix: Tensor) -> Tensor:
         gram = matrix @ matrix.T
         matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
     return matrix
-
-
-def optimisers_for(detector: Swipenet) -> list[Optimizer]:
-    hidden: list[Tensor] = []
-    others: list[Tensor] = []
-    for name, parameter in detector.named_parameters():
-        (hidden if parameter.ndim == 4 and not name.startswith("heads.") else others).append(parameter)
-    return [Muon(hidden), AdamW(others, weight_decay=_WEIGHT_DECAY, fused=True)]

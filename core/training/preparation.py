@@ -1,38 +1,49 @@
 """All that comes before the first round: fitting the model to the labels, and measuring speeds."""
 
 import time
+from contextlib import suppress
 
 import numpy as np
+import torch
 from lightning_fabric import Fabric
 
 from core.errors import UserError
+from core.models.detector import Detector
 from core.models.spec import STRIDES, ModelSpec, fit_anchor_sizes, fit_input_size, oriented
-from core.models.swipenet import Swipenet
 from core.models.trunk import Trunk
-from core.project.runs import newest_run
+from core.project.runs import Run, run_ids
 from core.project.snapshot import Snapshot
 from core.project.store import Project, StoredImage
+from core.settings import TrainSettings
 from core.training import checkpoints, loop
+from core.training.augmented import AugmentedSupply
 from core.training.budget import Costs
-from core.training.features import FeatureCache, in_batches
-from core.training.feed import BATCH_SIZE, Feed
-from core.training.inference import Geometry, on_device
+from core.training.cached import CachedSupply
+from core.training.features import Extractor, in_batches
+from core.training.feed import Examples, Supply
+from core.training.inference import detections_in
 from core.training.paradigms import Lesson
+from core.training.recipes import Recipe
 from core.training.views import View
 
-_PROBE_IMAGES = 2 * BATCH_SIZE
+_PROBE_IMAGES = 16
+_PROBE_SECONDS = 2.0  # for each kind of work, once it has been timed twice
 _BOOKKEEPING = 1.6  # an assessment's whole time, against that of running the detector
 
 
-def fit_spec(project: Project, snapshot: Snapshot, images: dict[int, StoredImage], trunk: Trunk) -> ModelSpec:
+def fit_spec(
+    project: Project, settings: TrainSettings, snapshot: Snapshot, images: dict[int, StoredImage], trunk: Trunk
+) -> ModelSpec:
     objects = snapshot.objects[snapshot.counted_in("train")]
     image_sizes = np.array([(images[i].width, images[i].height) for i in objects.image_ids.tolist()], float)
-    input_size = fit_input_size(image_sizes, objects.sizes)
-    previous = newest_run(project)
-    if previous and np.abs(np.subtract(previous.model["input_size"], input_size)).max() <= STRIDES[-1]:
-        input_size = previous.model["input_size"]  # a few edits must not tip the size over and void the cache
+    side = settings.value("input_size")
+    input_size = [side, side] if settings.profile == "paper" else fit_input_size(image_sizes, objects.sizes, side)
+    if side is None:
+        input_size = _as_before(project, input_size)
     scales = np.array([oriented(input_size, *size) for size in image_sizes]) / image_sizes
     return ModelSpec(
+        settings.profile,
+        settings.detector,
         trunk.architecture,
         checkpoints.keep_trunk(project, trunk),
         trunk.channels,
@@ -42,56 +53,70 @@ def fit_spec(project: Project, snapshot: Snapshot, images: dict[int, StoredImage
     )
 
 
-def views_that_fit(cache: FeatureCache, wanted: list[list[View]]) -> list[list[View]]:
-    """As many of the lists, from the first, as the cache has room for."""
-    cache.keep_only(view for views in wanted for view in views)
-    fitting = int(np.sum(np.cumsum([len(views) for views in wanted]) <= cache.room()))
-    if not fitting:
-        raise UserError(
-            f"The features of {len(wanted[0]):,} images need {len(wanted[0]) * cache.view_bytes / 2**30:.1f} GB of "
-            f"disk beside the project, and only {cache.room() * cache.view_bytes / 2**30:.1f} GB may be used."
-        )
-    return wanted[:fitting]
+def _as_before(project: Project, input_size: list[int]) -> list[int]:
+    """A few edits must not tip the fitted size over, and so void the cache."""
+    runs = (Run(project, run_id) for run_id in reversed(run_ids(project, trained=True)))
+    before = next((run.model["input_size"] for run in runs if run.settings.input_size is None), input_size)
+    return before if np.abs(np.subtract(before, input_size)).max() <= STRIDES[-1] else input_size
+
+
+def supply_for(project: Project, spec: ModelSpec, trunk: Trunk, device: torch.device) -> Supply:
+    if spec.shares_trunk:
+        return CachedSupply(project.folder / "cache", spec, Extractor(trunk, device))
+    return AugmentedSupply(spec.published, device)
 
 
 def measure_costs(
-    fabric: Fabric, geometry: Geometry, cache: FeatureCache, wanted: list[list[View]], snapshot: Snapshot
+    fabric: Fabric,
+    spec: ModelSpec,
+    detector: Detector,
+    recipe: Recipe,
+    supply: Supply,
+    wanted: list[list[View]],
+    snapshot: Snapshot,
 ) -> Costs:
-    """Time a little of each kind of work. The first batch of each warms it up, and is not counted."""
-    plain = max(in_batches(wanted[0], len(wanted[0])), key=len)
+    """Time a little of each kind of work, on a detector to throw away. The first batch of each only warms it up."""
     extraction = _Stopwatch()
     probed: list[View] = []
-    for batch, maps in cache.extractor.extract(plain):
-        maps[-1].cpu()  # waits for a GPU to finish
+    for batch, inputs in supply.extractor.extract(max(in_batches(wanted[0], len(wanted[0])), key=len)):
+        inputs.tensors[-1].cpu()  # waits for a GPU to finish
         probed += batch
         extraction.lap(len(batch))
         if len(probed) >= _PROBE_IMAGES and extraction.laps > 2:
             break
     if not probed:
-        raise UserError(f"The images cannot be read. {next(iter(cache.extractor.unreadable.values()))}")
-    probed = probed[:BATCH_SIZE]
-    list(cache.fill(cache.missing(probed)))
+        raise UserError(f"The images cannot be read. {next(iter(supply.extractor.unreadable.values()))}")
+    # A CPU can take minutes over a whole batch through a heavy trunk, and gains little from batches.
+    probed = probed[: 1 if fabric.device.type == "cpu" and not spec.shares_trunk else recipe.batch_size]
+    list(supply.fill(supply.missing(probed)))
 
-    spec = geometry.spec
-    detector = on_device(Swipenet(spec.channels, len(spec.class_ids)), fabric.device)
-    targets = snapshot.objects[snapshot.counted_in("train")].on_images([view.image.id for view in probed])
-    lesson = Lesson(targets, np.ones(len(targets)), targets[:0], None)
-    training, detection = _Stopwatch(), _Stopwatch()
-    feed = Feed(geometry, cache, [view.image for view in probed], 1, lesson)
-    loop.fit(fabric, detector, feed, loop.Allowance(6), np.random.default_rng(0), lambda *_: training.lap(len(probed)))
-    for _ in range(3):
-        geometry.detect(detector, probed, cache.load(probed))
+    examples = Examples(Lesson.of(snapshot, snapshot.counted_in("train")), spec.class_ids)
+    feed, training = supply.feed(examples, probed, recipe.batch_size, 1), _Stopwatch()
+
+    def on_step(position: float, loss: float | None) -> None:
+        training.lap(len(probed))
+        if training.enough:
+            raise StopIteration
+
+    with suppress(StopIteration):
+        loop.fit(fabric, detector, feed, recipe, loop.Allowance(6), np.random.default_rng(0), on_step)
+    detection = _Stopwatch()
+    while detection.laps < 3 and not detection.enough:
+        for batch, inputs in supply.read(probed):
+            with torch.no_grad():
+                detections_in(spec, detector, batch, detector.eval().see(inputs))
         detection.lap(len(probed))
     return Costs(
-        [len(cache.missing(views)) * extraction.seconds_each for views in wanted],
+        [len(supply.missing(views)) * extraction.seconds_each for views in wanted],
         len(snapshot.images_in("train")) * training.seconds_each,
-        len(snapshot.images) * detection.seconds_each * _BOOKKEEPING,
+        len(snapshot.images) * detection.seconds_each * (_BOOKKEEPING + bool(detector.mil)),
+        extraction.seconds_each,
     )
 
 
 class _Stopwatch:
     def __init__(self) -> None:
-        self._last = time.monotonic()
+        self._started = self._last = time.monotonic()
         self._rates: list[float] = []
 
     def lap(self, items: int) -> None:
@@ -102,6 +127,10 @@ class _Stopwatch:
     @property
     def laps(self) -> int:
         return len(self._rates)
+
+    @property
+    def enough(self) -> bool:
+        return self.laps >= 2 and self._last - self._started > _PROBE_SECONDS
 
     @property
     def seconds_each(self) -> float:

@@ -10,19 +10,21 @@ from core.boxes import Boxes
 from core.errors import UserError
 from core.events import LossMeasured, Monitor, Notice, RoundFinished, RunStarted
 from core.models.spec import ModelSpec
-from core.models.swipenet import Swipenet
 from core.models.trunk import load_pretrained
 from core.project.runs import Round, Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings
 from core.training import assessment, budget, checkpoints, devices, loop, preparation
-from core.training.features import Extractor, FeatureCache, in_batches
-from core.training.feed import BATCH_SIZE, Feed
-from core.training.inference import Geometry, on_device
-from core.training.paradigms import PARADIGMS, Lesson
+from core.training.examiner import Examiner
+from core.training.feed import Examples
+from core.training.inference import views_of
+from core.training.paradigms import paradigm_for
+from core.training.recipes import recipe_for
 from core.training.views import VIEW_COUNT, View
 from core.wording import counted
+
+_VALIDATION_LOSSES = 5  # in a round, after the one at its start
 
 
 class Trainer:
@@ -36,7 +38,7 @@ class Trainer:
         started: float,
     ) -> None:
         """Everything up to the first round. `started` is when the user asked, by `time.time()`."""
-        self._monitor, self._settings = monitor, settings
+        self._monitor, self._settings = monitor, settings.explicit()
         self._clock = budget.Clock(monitor, started, settings.minutes)
         self._fabric = devices.fabric_on(settings.device)
         self._images = project.images()
@@ -46,25 +48,25 @@ class Trainer:
             trunk = checkpoints.load_trunk(project, spec)
         else:
             before = time.monotonic()
-            trunk = load_pretrained(settings.trunk)
+            trunk = load_pretrained(settings)
             self._clock.excuse(max(time.monotonic() - before - 1, 0))  # past a second, it was a download
-            spec = preparation.fit_spec(project, snapshot, self._images, trunk)
-        self._geometry = Geometry(spec)
-        self._cache = FeatureCache(project.folder / "cache", spec, Extractor(trunk, self._fabric.device))
-        self._paradigm = PARADIGMS[settings.paradigm](settings)
+            spec = preparation.fit_spec(project, settings, snapshot, self._images, trunk)
+        self._spec, self._recipe, self._paradigm = spec, recipe_for(settings), paradigm_for(settings)
+        self._supply = preparation.supply_for(project, spec, trunk, self._fabric.device)
         self._done = len(resumed.rounds) if resumed else 0
-        self._most_epochs = settings.epochs or budget.most_epochs(len(snapshot.images_in("train")) / BATCH_SIZE)
+        self._most_epochs = settings.epochs or self._recipe.most_epochs(len(snapshot.images_in("train")))
 
         self._clock.report("Measuring this machine's speed")
-        wanted = preparation.views_that_fit(self._cache, self._views(snapshot))
-        self._costs = preparation.measure_costs(self._fabric, self._geometry, self._cache, wanted, snapshot)
+        wanted = self._supply.affordable([self._views(snapshot, number) for number in range(VIEW_COUNT)])
+        probe = devices.on_device(checkpoints.untrained_detector(project, spec, settings.mil), self._fabric.device)
+        self._costs = preparation.measure_costs(self._fabric, spec, probe, self._recipe, self._supply, wanted, snapshot)
         self._view_count = len(wanted)
         if settings.minutes is not None:
             self._fit_to_budget(settings.minutes, resuming=resumed is not None)
         self._costs = replace(self._costs, views=self._costs.views[: self._view_count])
 
         self._fill(wanted[0], 0)
-        if unreadable := self._cache.extractor.unreadable:
+        if unreadable := self._supply.extractor.unreadable:
             snapshot = snapshot.without_images(list(unreadable))
             problem = f"{counted(len(unreadable), 'image')} cannot be read, such as {next(iter(unreadable.values()))}"
             if resumed or not (snapshot.counted_in("train").any() and snapshot.counted_in("val").any()):
@@ -73,30 +75,35 @@ class Trainer:
         self.run = resumed or Run.start(project, self._settings, asdict(spec), snapshot)
         monitor.emit(RunStarted(self.run.id))
 
-    def _views(self, snapshot: Snapshot) -> list[list[View]]:
-        """The plain view of every image, then each other view of the training images."""
-        every, training = (
-            [self._images[i] for i in ids.tolist()] for ids in (snapshot.images, snapshot.images_in("train"))
-        )
-        return [self._geometry.views(training if number else every, number) for number in range(VIEW_COUNT)]
+    def _views(self, snapshot: Snapshot, number: int) -> list[View]:
+        """The plain view of every image, or another view of the training images."""
+        image_ids = snapshot.images_in("train") if number else snapshot.images
+        return views_of(self._spec, (self._images[i] for i in image_ids.tolist()), number)
 
     def _fit_to_budget(self, minutes: float, resuming: bool) -> None:
         wanted = len(self._paradigm.stages) - self._done
-        plan = budget.plan(self._costs, self._clock.left, minutes, wanted)
+        plan = budget.plan(
+            self._costs, self._clock.left, minutes, wanted, 1 if resuming else self._paradigm.fewest_rounds
+        )
         self._view_count = plan.view_count
         if plan.warning:
             self._monitor.emit(Notice(plan.warning))
         if resuming:  # its stages are fixed, so it can only end early
-            self._paradigm.stages = self._paradigm.stages[: self._done + plan.round_count]
+            last = max(self._done + plan.round_count, self._paradigm.fewest_rounds)
+            self._paradigm.stages = self._paradigm.stages[:last]
         else:
             self._settings = self._paradigm.shortened(plan.round_count)
-            self._paradigm = PARADIGMS[self._settings.paradigm](self._settings)
+            self._paradigm = paradigm_for(self._settings)
 
     def _fill(self, views: list[View], number: int) -> None:
-        missing, before, after = self._cache.missing(views), self._costs.views[:number], self._costs.views[number + 1 :]
+        missing, before, after = (
+            self._supply.missing(views),
+            self._costs.views[:number],
+            self._costs.views[number + 1 :],
+        )
         task = "Preparing mirrored and zoomed copies" if number else f"Looking at {counted(len(missing), 'image')}"
         started = time.monotonic()
-        for done in self._cache.fill(missing):
+        for done in self._supply.fill(missing):
             left = (time.monotonic() - started) / done * (len(missing) - done)
             self._costs = replace(self._costs, views=[*before, left, *after])
             self._clock.report(task, self._work_left())
@@ -109,10 +116,11 @@ class Trainer:
 
     def train(self) -> Run:
         while not self.run.finished:
-            # The first round makes do with the plain view, so that the first suspects do not wait for the others.
-            view_count = self._view_count if self._done or len(self._paradigm.stages) == 1 else 1
-            for number, views in list(enumerate(self._views(self.run.snapshot)))[1:view_count]:
-                self._fill(views, number)
+            # Against the clock, the first round makes do with the plain view, so that the first suspects come early.
+            hurried = self._settings.minutes and not self._done and len(self._paradigm.stages) > 1
+            view_count = 1 if hurried else self._view_count
+            for number in range(1, view_count):
+                self._fill(self._views(self.run.snapshot, number), number)
             self._keep_to_budget()
             self._round(view_count)
             self._done += 1
@@ -121,6 +129,7 @@ class Trainer:
     def _keep_to_budget(self) -> None:
         if self._settings.minutes is not None:
             last = self._done + max(budget.rounds_that_fit(self._clock.left, self._costs), 1)
+            last = max(last, self._paradigm.fewest_rounds)
             if last < len(self._paradigm.stages):
                 self._paradigm.stages = self._paradigm.stages[:last]
                 self._monitor.emit(Notice(f"The machine is slower than it was, so the run will end with round {last}."))
@@ -131,51 +140,57 @@ class Trainer:
         rng = np.random.default_rng([self._settings.seed, number])
         torch.manual_seed(int(rng.integers(2**31)))
         lesson = self._paradigm.lesson(run)
-        detector = on_device(checkpoints.load_detector(run, lesson.parent), self._fabric.device)
-        images = [self._images[i] for i in run.snapshot.images_in("train").tolist()]
+        detector = devices.on_device(checkpoints.load_detector(run, lesson.parent), self._fabric.device)
+        examiner = Examiner(self._spec, self._supply, run.snapshot, self._views(run.snapshot, 0))
         seconds = budget.round_seconds(
             self._clock.left - sum(self._costs.views), [s.effort for s in stages], self._costs
         )
+        started = time.monotonic()
         losses: list[tuple[float, float]] = []
+        validation_losses = [(0.0, examiner.validation_loss(detector))]
 
         def on_step(position: float, loss: float | None) -> None:
             if loss is not None:
                 losses.append((position, loss))
                 self._monitor.emit(LossMeasured(number, stage, position, loss))
+            if int(position * _VALIDATION_LOSSES) > int(validation_losses[-1][0] * _VALIDATION_LOSSES):
+                validation_losses.append((position, examiner.validation_loss(detector)))
             self._clock.report(f"{task}: training", self._work_left(position))
 
-        started = time.monotonic()
-        feed = Feed(self._geometry, self._cache, images, view_count, lesson)
-        epochs = loop.fit(self._fabric, detector, feed, loop.Allowance(self._most_epochs, seconds), rng, on_step)
+        plain = views_of(self._spec, (self._images[i] for i in run.snapshot.images_in("train").tolist()))
+        feed = self._supply.feed(Examples(lesson, self._spec.class_ids), plain, self._recipe.batch_size, view_count)
+        allowance = loop.Allowance(self._most_epochs, max(seconds - (time.monotonic() - started), 0.01))
+        epochs = loop.fit(self._fabric, detector, feed, self._recipe, allowance, rng, on_step)
         trained = time.monotonic()
         checkpoints.save_detector(run, number, detector)
-        detections = self._detect(detector, f"{task}: checking every label")
-        self._store(stage, lesson, detections, epochs, time.monotonic() - started, losses)
+        detections, corrected, image_seconds = examiner.examine(
+            detector, lambda: self._clock.report(f"{task}: checking every label", self._work_left(1))
+        )
+        weights, found, error, alpha = assessment.outcomes(
+            run.snapshot, lesson, detections, corrected, len(self._spec.class_ids)
+        )
+        finished = Round(
+            number=number,
+            stage=stage,
+            parent=lesson.parent,
+            epochs=epochs,
+            seconds=time.monotonic() - started,
+            error=error,
+            alpha=alpha,
+            ap50=assessment.validation_ap50(run.snapshot, detections),
+            losses=losses,
+            weights=weights,
+            found=found,
+            validation_losses=validation_losses,
+            image_seconds=image_seconds,
+            shared_image_seconds=self._costs.extraction,
+            corrected=corrected,
+        )
+        self._store(finished, detections)
         self._costs = replace(self._costs, epoch=(trained - started) / epochs, assessment=time.monotonic() - trained)
 
-    def _detect(self, detector: Swipenet, task: str) -> Boxes:
-        found = []
-        for batch in in_batches(self._views(self.run.snapshot)[0], BATCH_SIZE):
-            self._clock.report(task, self._work_left(1))
-            found.append(self._geometry.detect(detector, batch, self._cache.load(batch)))
-        return Boxes.join(found)
-
-    def _store(
-        self,
-        stage: str,
-        lesson: Lesson,
-        detections: Boxes,
-        epochs: float,
-        seconds: float,
-        losses: list[tuple[float, float]],
-    ) -> None:
-        run, snapshot, number = self.run, self.run.snapshot, self._done + 1
-        weights, found, error, alpha = assessment.outcomes(
-            snapshot, lesson, detections, len(self._geometry.spec.class_ids)
-        )
-        ap50 = assessment.validation_ap50(snapshot, detections)
-        finished = Round(number, stage, lesson.parent, epochs, seconds, error, alpha, ap50, losses, weights, found)
-        rounds = [*run.rounds, finished]
+    def _store(self, finished: Round, detections: Boxes) -> None:
+        run, snapshot, number, rounds = self.run, self.run.snapshot, finished.number, [*self.run.rounds, finished]
 
         def detections_of(numbers: list[int], images: np.ndarray) -> dict[int, Boxes]:
             return {n: detections.on_images(images) if n == number else run.detections(n, images) for n in numbers}
@@ -185,12 +200,11 @@ class Trainer:
         witnesses, suspects = self._paradigm.witnesses(rounds), None
         if number in witnesses:
             evidence = list(detections_of(witnesses, snapshot.images).values())
-            suspects = assessment.rank_suspects(snapshot, evidence, run.project.classes())
-        run.add_round(finished, detections, picks, suspects, last=number == len(self._paradigm.stages))
-        if alpha == 0:
-            self._monitor.emit(
-                Notice(
-                    f"Round {number} did no better than chance (E {error:.2f}), so its alpha is 0 and no weight moves."
-                )
+            suspects = assessment.rank_suspects(
+                snapshot, [rounds[n - 1] for n in witnesses], evidence, run.project.classes()
             )
+        run.add_round(finished, detections, picks, suspects, last=number == len(self._paradigm.stages))
+        if finished.alpha == 0:
+            chance = f"Round {number} did no better than chance (E {finished.error:.2f})"
+            self._monitor.emit(Notice(f"{chance}, so its alpha is 0 and no weight moves."))
         self._monitor.emit(RoundFinished(run.id, number, str(finished)))

@@ -14,20 +14,21 @@ from core.project.store import StoredImage
 _ZOOMS = ((1, 1), (-1, 1), (-1.3, -1.3), (0.78, -0.78))
 VIEW_COUNT = len(_ZOOMS)
 _LEAST_VISIBLE = 0.4
-_PHOTO_MEAN, _PHOTO_SPREAD = np.array([124, 116, 104]), 55  # of the photographs that trunks are trained on
+PHOTO_MEAN, _PHOTO_SPREAD = np.array([124, 116, 104]), 55  # of the photographs that trunks are trained on
 
 
 def _levelled(pixels: Array) -> Array:
     """Give each channel a photograph's mean and contrast, which takes out the water's cast and haze."""
     mean, spread = (statistic.ravel() for statistic in cv2.meanStdDev(pixels))
     gain = _PHOTO_SPREAD / (spread + 4)  # the 4 keeps a blank channel's noise from being blown up
-    return cv2.transform(pixels, np.column_stack([np.diag(gain), _PHOTO_MEAN - gain * mean]))
+    return cv2.transform(pixels, np.column_stack([np.diag(gain), PHOTO_MEAN - gain * mean]))
 
 
 class View(NamedTuple):
     image: StoredImage
     number: int
     size: Size  # of the network's input
+    levelled: bool = True
 
     def _placement(self) -> tuple[Array, Array]:
         """The zoom and shift that take the resized image to this view."""
@@ -44,7 +45,7 @@ class View(NamedTuple):
         pixels, _ = read_image(self.image.path, at_least=max(self.size))
         shrinking = pixels.shape[1] > self.size[0]
         pixels = cv2.resize(pixels, self.size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
-        pixels = _levelled(pixels)
+        pixels = _levelled(pixels) if self.levelled else pixels
         if self.number == 0:
             return pixels
         zoom, shift = self._placement()

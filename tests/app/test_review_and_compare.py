@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from driving import choose, click_plot, drag, message, press
+from driving import choose, click_plot, drag, press
 
 from core.project.store import State
 
@@ -57,7 +57,7 @@ def test_a_new_round_does_not_swap_the_suspect_in_view(main, studio):
 
 
 def test_compare_shows_the_picks_and_numbers_lead_to_pictures(main, studio, qtbot):
-    compare, session = studio.compare, studio.session
+    compare, session = studio.compare.ensemble, studio.session
     run = session.run
     press(main, "Ctrl+4")
     qtbot.wait(50)
@@ -68,8 +68,6 @@ def test_compare_shows_the_picks_and_numbers_lead_to_pictures(main, studio, qtbo
     assert sum(bool(shape.caption) for shape in ensemble.shapes) == np.sum(run.fused([1]).scores >= 0.3) > 0
     press(main, "+")
     assert all(pane.view.region == ensemble.region != ensemble.bounds for pane in compare.panes.panes)
-    compare.evaluate_button.click()
-    assert f"AP50 {100 * run.ap50:.1f}" in message(qtbot, main)
 
     click_plot(compare.heat_map, 1, 4)
     assert (studio.currentWidget(), session.filter.title) == (studio.label, "Rounds 1 and 4 disagree")

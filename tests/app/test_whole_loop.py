@@ -47,7 +47,7 @@ def test_open_train_review_compare_export(main, qtbot, sample, tmp_path, device)
     choose(studio.review.kind, "Misplaced")
     fixed = studio.review.current
     press(main, "Return", "Ctrl+4")
-    assert studio.compare.picks.rowCount() == len(session.run.picks) > 0
+    assert studio.compare.ensemble.picks.rowCount() == len(session.run.picks) > 0
 
     name_file(tmp_path / "fixed.json")
     press(main, "Ctrl+E")

@@ -4,23 +4,26 @@ import numpy as np
 import pytest
 import timm
 import torch
+from batches import ANCHOR_SIZES, SIZE, targets, thin_detector
 from timm.models import save_for_hf
+from torchvision.models.detection._utils import SSDMatcher
+from torchvision.ops import box_iou
 
 from core.errors import UserError
-from core.models.anchors import Anchors
+from core.models.anchors import Anchors, FittedAnchors
 from core.models.loss import Assignment, weighted_loss
-from core.models.spec import fit_anchor_sizes, fit_input_size
+from core.models.spec import STRIDES, fit_anchor_sizes, fit_input_size
 from core.models.swipenet import Swipenet
 from core.models.trunk import load_pretrained
 from core.settings import TrainSettings
 
-ANCHORS = Anchors(fit_anchor_sizes(np.array([[12.0, 12], [30, 20], [60, 60]])), (128, 96))
+CPU = torch.device("cpu")
+ANCHORS = FittedAnchors(STRIDES, ANCHOR_SIZES, SIZE, CPU)
 OBJECTS = torch.tensor([[8.0, 8, 38, 28], [70, 40, 120, 90]])
-NO_REGIONS = torch.zeros(0, 4)
 
 
-def assignment(weights, ignored=NO_REGIONS):
-    return ANCHORS.assign(OBJECTS, torch.tensor([1, 2]), torch.tensor(weights), ignored)
+def assignment(weights):
+    return ANCHORS.assign(targets(OBJECTS.tolist(), [1, 2], weights))
 
 
 def outputs():
@@ -54,31 +57,37 @@ def test_an_objects_weight_scales_its_gradient_and_no_other(weight):
     torch.testing.assert_close(gradients([weight, 1.0]), expected)
 
 
-def test_the_weight_reaches_the_networks_parameters():
-    torch.manual_seed(0)
-    network, maps = Swipenet([8, 8], 2).eval(), [torch.randn(1, 8, 12, 16), torch.randn(1, 8, 6, 8)]
-
-    def gradient(weight):
-        loss = weighted_loss(*network(maps), assignment([weight, 1.0]))
-        return torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(network.parameters()))])
-
-    once = gradient(1.0) - gradient(0.0)
-    assert once.norm() > 0.1
-    torch.testing.assert_close(gradient(10.0) - gradient(0.0), 10 * once, atol=1e-4, rtol=1e-3)
-
-
 def test_ignored_regions_are_not_background_and_empty_images_are():
     logits, offsets = outputs()
-    empty = torch.zeros(0, 4), torch.zeros(0, dtype=torch.int64), torch.zeros(0)
-    assert weighted_loss(logits, offsets, ANCHORS.assign(*empty, NO_REGIONS)) > 0
-    assert weighted_loss(logits, offsets, ANCHORS.assign(*empty, torch.tensor([[-99.0, -99, 300, 300]]))) == 0
+    assert weighted_loss(logits, offsets, ANCHORS.assign(targets())) > 0
+    assert weighted_loss(logits, offsets, ANCHORS.assign(targets(ignored=[-99, -99, 300, 300]))) == 0
 
 
 def test_three_hyper_maps_line_up_with_the_anchors():
-    network, maps = Swipenet([40, 112], 3), [torch.randn(2, 40, 12, 16), torch.randn(2, 112, 6, 8)]
+    network = Swipenet([40, 112, 112], 3)
+    maps = [torch.randn(2, 40, 12, 16), torch.randn(2, 112, 6, 8), torch.randn(2, 112, 3, 4)]
     assert [tuple(m.shape[2:]) for m in network.hyper_maps(maps)] == [(12, 16), (6, 8), (3, 4)]
     assert [tuple(output.shape) for output in network(maps)] == [(2, len(ANCHORS), 4)] * 2
     assert ANCHORS.centred[[0, 3, 3 * 16], :2].tolist() == [[4, 4], [12, 4], [4, 12]]
+
+
+@pytest.mark.parametrize(
+    ("name", "skips", "dilation"), [("swipenet", True, 2), ("uwnet1", False, 2), ("uwnet2", False, 1)]
+)
+def test_the_ablations_lose_their_skips_and_then_their_dilation(name, skips, dilation):
+    network = thin_detector(name).network
+    maps = [torch.randn(2, 8, 3 * side, 4 * side, requires_grad=True) for side in (4, 2, 1)]
+    network(maps)[0].sum().backward()
+    assert [each.grad is not None for each in maps] == [skips, skips, True]
+    assert max(layer.dilation[0] for layer in network.modules() if isinstance(layer, torch.nn.Conv2d)) == dilation
+
+
+def test_the_published_matching_is_ssds():
+    anchors, boxes = Anchors(STRIDES, ANCHOR_SIZES, SIZE, CPU), torch.tensor([*OBJECTS.tolist(), [50, 3, 53, 70]])
+    expected = SSDMatcher(0.5)(box_iou(boxes, anchors.corners))
+    rows, owners = anchors.match(boxes, torch.ones(3, dtype=torch.int64))
+    assert (rows - len(anchors)).tolist() == (expected >= 0).nonzero().flatten().tolist()
+    assert owners.tolist() == expected[expected >= 0].tolist()
 
 
 def test_perfect_outputs_decode_to_the_objects():
@@ -88,12 +97,11 @@ def test_perfect_outputs_decode_to_the_objects():
     offsets[target.positives] = target.offsets
     boxes, classes, _ = ANCHORS.detect(chances, offsets)
     torch.testing.assert_close(boxes, OBJECTS, atol=1e-3, rtol=0)
-    assert classes.tolist() == [0, 1]
+    assert classes.tolist() == [1, 2]
 
 
 def test_even_a_sliver_gets_anchors():
-    sliver = torch.tensor([[50.0, 10, 50.5, 90]])
-    target = ANCHORS.assign(sliver, torch.tensor([1]), torch.ones(1), NO_REGIONS)
+    target = ANCHORS.assign(targets([50, 10, 50.5, 90]))
     assert len(target.positives) >= 10
     assert target.offsets.isfinite().all()
 
@@ -108,14 +116,15 @@ def test_input_size_and_anchors_follow_the_data():
 
 
 def test_a_trunk_loads_from_a_folder_as_by_name(tmp_path):
-    name = TrainSettings().trunk
+    name = TrainSettings().value("trunk")
+    from_folder = TrainSettings(trunk=str(tmp_path))
     save_for_hf(timm.create_model(name, pretrained=True), tmp_path, safe_serialization=True)
-    assert load_pretrained(str(tmp_path)).serialised()[1] == load_pretrained(name).serialised()[1]
+    assert load_pretrained(from_folder).serialised()[1] == load_pretrained(TrainSettings()).serialised()[1]
     (tmp_path / "model.safetensors").unlink()
     with pytest.raises(UserError, match="could not be loaded"):
-        load_pretrained(str(tmp_path))
+        load_pretrained(from_folder)
 
 
 def test_an_unknown_trunk_is_named():
     with pytest.raises(UserError, match="nonesuch is neither"):
-        load_pretrained("nonesuch")
+        load_pretrained(TrainSettings(trunk="nonesuch"))

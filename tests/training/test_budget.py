@@ -19,8 +19,13 @@ def test_a_tight_budget_drops_rounds_and_says_what_all_would_need():
 
 
 def test_a_hopeless_budget_is_refused():
-    with pytest.raises(UserError, match=r"0.5-minute budget is too little.*One rough round needs about 1\.\d minutes"):
+    with pytest.raises(UserError, match=r"0.5-minute budget is too little.*The roughest run needs about 1\.\d minutes"):
         plan(COSTS, seconds=25, minutes_given=0.5, wanted=6)
+
+
+def test_a_paradigm_keeps_the_rounds_that_it_cannot_do_without():
+    squeezed = plan(COSTS, seconds=115, minutes_given=2, wanted=3, fewest=3)
+    assert (squeezed.round_count, "3 rough rounds" in squeezed.warning) == (3, True)
 
 
 def test_rounds_use_up_the_time_and_no_more():

@@ -6,13 +6,17 @@ import torch
 from PIL import Image
 
 from core.boxes import Boxes
-from core.models.spec import ModelSpec, fit_anchor_sizes
+from core.models.spec import ModelSpec
 from core.project.store import StoredImage
-from core.training.features import Extractor, FeatureCache, in_batches
-from core.training.feed import Feed
-from core.training.inference import Geometry
+from core.training.augmented import AugmentedSupply
+from core.training.cached import CachedSupply
+from core.training.features import Extractor, in_batches
+from core.training.feed import Examples
+from core.training.inference import views_of
 from core.training.paradigms import Lesson
 from core.training.views import VIEW_COUNT, View
+
+CPU = torch.device("cpu")
 
 
 @pytest.mark.parametrize("number", range(VIEW_COUNT))
@@ -42,14 +46,49 @@ def test_targets_follow_flipped_features(tmp_path):
         def forward(self, batch):
             return [torch.nn.functional.avg_pool2d(batch[:, None, ..., 0].float(), stride) for stride in (8, 16)]
 
-    geometry = Geometry(ModelSpec("", "", [1, 1], [192, 128], fit_anchor_sizes(np.array([[40.0, 40]])), [1]))
-    cache = FeatureCache(tmp_path / "cache", geometry.spec, Extractor(Brightness(), torch.device("cpu")))
-    list(cache.fill(geometry.views([image])))
-    lesson = Lesson(Boxes.of((24, 16, 72, 48), 1, 1), np.ones(1), Boxes.of(), None)
+    spec = ModelSpec("fast", "swipenet", "", "", [1, 1], [192, 128], [], [1])
+    supply, plain = CachedSupply(tmp_path / "cache", spec, Extractor(Brightness(), CPU)), views_of(spec, [image])
+    list(supply.fill(plain))
+    examples = Examples(Lesson(Boxes.of((24, 16, 72, 48), 1, 1), np.ones(1), np.zeros(1, bool), Boxes.of()), [1])
     seen = set()
-    for maps, target in islice(Feed(geometry, cache, [image], 1, lesson).batches(np.random.default_rng(0)), 20):
-        ys, xs = np.nonzero(maps[0][0, 0].numpy() > 200)
+    for inputs, targets in islice(supply.feed(examples, plain, 1, 1).batches(np.random.default_rng(0)), 20):
+        ys, xs = np.nonzero(inputs.tensors[0][0, 0].numpy() > 200)
         bright = 8 * np.array([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1])
-        assert np.allclose(geometry.anchors((192, 128)).decode(target.offsets, target.positives), bright, atol=0.01)
+        assert targets.boxes.tolist() == [bright.tolist()]
         seen.add(tuple(bright))
     assert len(seen) == 4
+
+
+@pytest.mark.parametrize("published", [True, False])
+def test_weights_follow_their_boxes_through_crops_and_flips(tmp_path, published):
+    """Three bright patches, told apart by their stripes, which survive any change of colour."""
+    pixels, boxes = np.zeros((200, 300, 3), np.uint8), [(10, 10, 110, 90), (190, 110, 290, 190), (200, 10, 280, 90)]
+    for x0, y0, x1, y1 in boxes:
+        pixels[y0:y1, x0:x1] = 255
+    pixels[110:190, 190:290][np.arange(80) // 8 % 2 == 1] = 0
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    view = View(StoredImage(1, str(tmp_path / "a.png"), "a.png", 300, 200, "train", "labelled"), 0, (256, 192), False)
+    lesson = Lesson(
+        Boxes.of(boxes[:2], [4, 9], 1), np.array([0.25, 3]), np.array([True, False]), Boxes.of(boxes[2], 4, 1)
+    )
+    feed = AugmentedSupply(published, CPU).feed(Examples(lesson, [4, 9]), [view], 1, 1)
+
+    def brightness(grey, box):
+        x0, y0, x1, y1 = box.round().int().clamp(min=0).tolist()
+        return ((grey[y0:y1, x0:x1] - grey.min()) / (grey.max() - grey.min())).mean().item()
+
+    kept, places = set(), set()
+    for inputs, targets in islice(feed.batches(np.random.default_rng(0)), 40):
+        grey = inputs.tensors[0][0].float().mean(dim=2)
+        for box, number, weight, trusted in zip(
+            targets.boxes, targets.classes, targets.weights, targets.trusted, strict=True
+        ):
+            assert (weight, trusted) == ((0.25, True) if number == 1 else (3, False))
+            assert brightness(grey, box) == pytest.approx(1 if number == 1 else 0.5, abs=0.17)
+            places.add(tuple(box.tolist()))
+        region = targets.ignored[0].clamp(min=0).minimum(torch.tensor(view.size * 2))
+        if (region[2:] - region[:2]).min() > 15:
+            assert brightness(grey, region) > 0.8
+        kept.add(tuple(targets.classes.tolist()))
+    assert kept == {(1,), (2,), (1, 2)}
+    assert len(places) > 30

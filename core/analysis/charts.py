@@ -1,0 +1,66 @@
+"""Charts as plain data, so that the window and the figure files draw the same thing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Style(StrEnum):
+    LINES = "lines"
+    STEPS = "steps"  # lines through marked points, at whole numbers
+    POINTS = "points"
+    BARS = "bars"
+    STACKS = "stacks"
+    MATRIX = "matrix"  # a series is a row
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    y: Sequence[float | None]
+    x: Sequence[float] = ()  # without it, a value for each of the panel's categories
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    style: Style
+    x_label: str
+    y_label: str
+    series: list[Series]
+    categories: list[str] = field(default_factory=list)
+
+    def bars(self) -> list[tuple[list[float], list[float], list[float], float]]:
+        """For each series: the centres, bottoms and heights of its bars, and their width."""
+        stacked, count = self.style is Style.STACKS, len(self.series)
+        width, bottoms, bars = 0.7 if stacked else 0.8 / count, [0.0] * len(self.categories), []
+        for index, series in enumerate(self.series):
+            heights = [value or 0.0 for value in series.y]
+            shift = 0 if stacked else (index - (count - 1) / 2) * width
+            bars.append(([place + shift for place in range(len(heights))], bottoms, heights, width))
+            if stacked:
+                bottoms = [bottom + height for bottom, height in zip(bottoms, heights, strict=True)]
+        return bars
+
+    def shades(self) -> list[list[float]]:
+        """Each cell of a matrix as a share of its row."""
+        totals = [max(sum(value or 0 for value in row.y), 1) for row in self.series]
+        return [[(value or 0) / total for value in row.y] for row, total in zip(self.series, totals, strict=True)]
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # fit for a file
+    title: str
+    explanation: str
+    panels: list[Panel]
+
+    @property
+    def legend(self) -> list[str]:
+        """A series has the same colour in every panel: that of its place here."""
+        drawn = (panel for panel in self.panels if panel.style is not Style.MATRIX)
+        return list(dict.fromkeys(series.name for panel in drawn for series in panel.series))
+
+    @property
+    def columns(self) -> int:
+        return len(self.panels) if len(self.panels) <= 3 else 2 if len(self.panels) == 4 else 3

@@ -1,0 +1,1 @@
+"""The analyses of the SWIPENET paper, for one run beside any others."""

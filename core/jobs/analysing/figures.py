@@ -1,0 +1,115 @@
+"""Drawing a run's charts into files."""
+
+import json
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from core.analysis.charts import Chart, Panel, Style
+from core.boxes import Corners, to_xywh
+from core.events import Monitor, Notice
+from core.files import replacing
+from core.formats.images import UnreadableImage, read_image
+from core.jobs.analysing.results import WORST_TITLE, Analysis, Blunder
+from core.project.store import Project
+
+_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333", "#b8a500", "#999999")
+_WORST_SHOWN, _WORST_CLASSES = 4, 12
+_MOST_FIGURED_CELLS = 20**2
+
+
+def draw(project: Project, analysis: Analysis, out: Path, monitor: Monitor) -> None:
+    """A PNG and an SVG of each chart, and the numbers behind them all in `charts.json`."""
+    where = f"run {analysis.evaluation.run}, {analysis.evaluation.split} split"
+    # A class name with dollar signs must not be read as a formula.
+    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+        project.check_writable(out / "charts.json")
+        for done, chart in enumerate(analysis.charts):
+            monitor.progress("Drawing figures", done / len(analysis.charts))
+            _save(_figure(chart, where), out, chart.name)
+        _save(_worst_figure(project, analysis.worst, where, monitor), out, "worst-false-positives")
+    with replacing(out / "charts.json") as partial:
+        partial.write_text(json.dumps({chart.name: asdict(chart) for chart in analysis.charts}), "utf-8")
+
+
+def _save(figure: Figure, out: Path, name: str) -> None:
+    for kind in ("png", "svg"):
+        with replacing(out / f"{name}.{kind}") as partial:
+            figure.savefig(partial, format=kind, dpi=130)
+
+
+def _figure(chart: Chart, where: str) -> Figure:
+    rows, width = -(-len(chart.panels) // chart.columns), 3.5 + 3 * chart.columns
+    figure = Figure((width, 1.6 + 3 * rows + 0.09 * len(chart.legend)), layout="constrained")
+    explanation = textwrap.fill(chart.explanation, int(15 * width))
+    figure.suptitle(f"{chart.title}: {where}\n{explanation}", fontsize=9)
+    colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(chart.legend)}
+    for place, panel in enumerate(chart.panels, 1):
+        shared = figure.axes[0] if figure.axes and panel.style in (Style.BARS, Style.STACKS) else None
+        _draw(figure.add_subplot(rows, chart.columns, place, sharey=shared), panel, colours)
+    if colours:
+        handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
+        across = max(int(12 * width) // (max(map(len, colours)) + 6), 1)
+        figure.legend(handles=handles, loc="outside lower center", ncols=across, frameon=False)
+    return figure
+
+
+def _draw(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
+    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    if panel.style is Style.MATRIX:
+        shades = np.array(panel.shades())
+        axes.imshow(shades, cmap="Blues", vmin=0, vmax=1)
+        axes.set_yticks(range(len(panel.series)), [row.name for row in panel.series])
+        for (row, column), shade in np.ndenumerate(shades) if shades.size <= _MOST_FIGURED_CELLS else ():
+            count, colour = f"{panel.series[row].y[column]:,}", "white" if shade > 0.55 else "black"
+            axes.text(column, row, count, ha="center", va="center", color=colour)
+    elif panel.style in (Style.BARS, Style.STACKS):
+        for series, (centres, bottoms, heights, width) in zip(panel.series, panel.bars(), strict=True):
+            axes.bar(centres, heights, width, bottoms, color=colours[series.name])
+    else:
+        shape = {Style.LINES: "-", Style.STEPS: "o-", Style.POINTS: "o"}[panel.style]
+        for series in panel.series:
+            axes.plot(series.x, np.array(series.y, float), shape, color=colours[series.name])
+        axes.grid(alpha=0.25)
+        if panel.style is Style.STEPS:
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        if panel.style is Style.POINTS:
+            axes.set_xlim(0, 1.1 * axes.get_xlim()[1])
+    if panel.categories:
+        axes.set_xticks(range(len(panel.categories)), panel.categories)
+        if sum(map(len, panel.categories)) > 24:
+            axes.tick_params(axis="x", labelrotation=30, labelrotation_mode="xtick")
+
+
+def _worst_figure(project: Project, worst: list[Blunder], where: str, monitor: Monitor) -> Figure:
+    names, class_ids = project.classes(), sorted(list(dict.fromkeys(b.class_id for b in worst))[:_WORST_CLASSES])
+    figure = Figure((2.7 * _WORST_SHOWN, 0.5 + 3 * len(class_ids)), layout="constrained")
+    figure.suptitle(f"{WORST_TITLE}: {where}. " + ("Labels are dashed." if worst else "There are none."))
+    for row, class_id in enumerate(class_ids):
+        for column, blunder in enumerate([b for b in worst if b.class_id == class_id][:_WORST_SHOWN]):
+            axes = figure.add_subplot(len(class_ids), _WORST_SHOWN, row * _WORST_SHOWN + column + 1)
+            image = project.image(blunder.image_id)
+            left, top, right, bottom = map(int, blunder.surroundings(image.width, image.height))
+            try:
+                axes.imshow(read_image(image.path)[0][top:bottom, left:right].copy(), extent=(left, right, bottom, top))
+            except UnreadableImage as error:
+                monitor.emit(Notice(str(error)))
+            for label in project.objects_on(image.id):
+                axes.add_patch(_outline(label.corners, "white", "--"))
+            axes.add_patch(_outline(blunder.corners, _COLOURS[5], "-"))
+            axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[])
+            axes.set_title(f"{names[class_id]} in {image.path.name[-24:]}\n{blunder.caption}", fontsize=7)
+    return figure
+
+
+def _outline(corners: Corners, colour: str, dashes: str) -> Rectangle:
+    x, y, width, height = to_xywh(corners)
+    return Rectangle((x, y), width, height, fill=False, edgecolor=colour, linestyle=dashes, linewidth=1.5)

@@ -1,0 +1,65 @@
+"""The runs under analysis, with their detections on one split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from core.analysis import ensemble
+from core.analysis.metrics import Judged, judge
+from core.boxes import Boxes
+from core.errors import UserError
+from core.jobs.evaluating import Evaluation, Truth
+from core.project.runs import Run
+
+
+@dataclass(frozen=True)
+class Subject:
+    run: Run
+    truth: Truth
+    by_round: dict[int, Boxes]
+
+    @cached_property
+    def fused(self) -> Boxes:
+        return self.run.fuse(self.by_round)
+
+    @cached_property
+    def judged(self) -> Judged:
+        return judge(self.fused, self.truth.labels, self.truth.ignored)
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        return self.truth.score(self.run, self.fused)
+
+    @cached_property
+    def single_ap50(self) -> list[float]:
+        return [self.truth.voc_ap50(self.by_round[each.number]) for each in self.run.rounds]
+
+    @cached_property
+    def ensemble_ap50(self) -> list[float]:
+        """Of the ensemble as it stood after each round."""
+        return [self.truth.voc_ap50(ensemble.fuse(self.by_round, dict(each.members))) for each in self.run.rounds]
+
+    def ap50_by_size(self, order: Sequence[int]) -> list[float]:
+        """Of the first of these rounds, of the first two together, and so on."""
+        counted = self.run.snapshot.counted_in("val")
+        found = {each.number: each.found[counted] for each in self.run.rounds}
+        alphas = {each.number: each.alpha for each in self.run.rounds}
+        return [
+            self.truth.voc_ap50(ensemble.fuse_all({n: self.by_round[n] for n in order[:size]}, found, alphas))
+            for size in range(1, len(order) + 1)
+        ]
+
+    def speed(self, numbers: Sequence[int]) -> float | None:
+        """Images a second, of these rounds together."""
+        rounds = [self.run.rounds[number - 1] for number in numbers]
+        seconds = sum(each.image_seconds or 0 for each in rounds)
+        return 1 / (seconds + rounds[0].shared_image_seconds) if seconds else None
+
+
+def class_groups(groups: Sequence[str], class_names: dict[int, str]) -> list[set[int]]:
+    """From lists of names with commas."""
+    ids = {name.casefold(): class_id for class_id, name in class_names.items()}
+    named = [[name.strip() for name in group.split(",") if name.strip()] for group in groups]
+    for name in (name for group in named for name in group if name.casefold() not in ids):
+        raise UserError(f"There is no class {name}. The classes are: {', '.join(class_names.values())}.")
+    return [{ids[name.casefold()] for name in group} for group in named if group]

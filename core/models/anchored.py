@@ -1,0 +1,66 @@
+"""A SWIPENET or UWNET with its anchors, the sample-weighted loss and OA-MIL."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+
+from core.models import oamil
+from core.models.anchors import Anchors
+from core.models.detector import Detector, Found, Seen
+from core.models.loss import weighted_loss
+from core.models.precision import quickly
+from core.models.published import PublishedSwipenet
+from core.models.spec import Size
+from core.models.swipenet import Swipenet
+from core.models.targets import Targets
+from core.settings import OaMil
+
+
+class AnchoredDetector(Detector):
+    def __init__(
+        self,
+        trunk: nn.Module | None,
+        network: Swipenet | PublishedSwipenet,
+        anchors: Callable[[Size, torch.device], Anchors],
+        mil: OaMil | None,
+    ) -> None:
+        super().__init__(trunk, mil)
+        self.network = network
+        self.anchors = cache(anchors)
+
+    def loss(self, seen: Seen, targets: Targets, position: float | None) -> Tensor:
+        logits, offsets = quickly(self.network, seen.maps)
+        anchors = self.anchors(seen.size, logits.device)
+        if self.mil is None or position is None:
+            return weighted_loss(logits, offsets, anchors.assign(targets))
+        boxes, selection = self._mine(anchors, logits, offsets, targets, position)
+        return weighted_loss(logits, offsets, anchors.assign(targets._replace(boxes=boxes))) + selection
+
+    def correct(self, seen: Seen, targets: Targets) -> Tensor:
+        logits, offsets = quickly(self.network, seen.maps)
+        return self._mine(self.anchors(seen.size, logits.device), logits, offsets, targets, 1.0)[0]
+
+    def _mine(
+        self, anchors: Anchors, logits: Tensor, offsets: Tensor, targets: Targets, position: float
+    ) -> tuple[Tensor, Tensor]:
+        logits, offsets = logits.flatten(0, 1), offsets.detach().flatten(0, 1)
+
+        def instances_of(boxes: Tensor) -> oamil.Instances:
+            rows, owners = anchors.match(boxes, targets.images)
+            scores = logits[rows].softmax(dim=1).gather(1, targets.classes[owners, None]).flatten()
+            return oamil.Instances(anchors.clip(anchors.decode(offsets[rows], rows)), scores, owners)
+
+        assert self.mil
+        return oamil.one_stage(instances_of, targets, self.mil, position)
+
+    def detect(self, seen: Seen) -> list[Found]:
+        logits, offsets = quickly(self.network, seen.maps)
+        # With the classes before the anchors, the softmax runs along memory, and many times faster.
+        chances = logits.transpose(1, 2).softmax(dim=1)[:, 1:].transpose(1, 2).cpu()
+        anchors = self.anchors(seen.size, chances.device)
+        return [anchors.detect(*outputs) for outputs in zip(chances, offsets.cpu(), strict=True)]
+
+    def output_layers(self) -> list[nn.Module]:
+        return list(self.network.heads)

@@ -1,0 +1,66 @@
+"""Object-aware multiple instance learning: each labelled box is a bag of candidates, and the best one corrects it."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from core.models.targets import Targets, best_of_each
+from core.settings import OaMil
+
+_SELECTING_FROM, _EXTENDING_FROM = 1 / 12, 8 / 12  # shares of a round: the 2nd and the 9th of 12 epochs
+
+
+class Instances(NamedTuple):
+    boxes: Tensor
+    scores: Tensor  # the chance of its object's class
+    bags: Tensor  # its object's row in the targets, so that equal boxes on two images are two bags
+
+
+def selection_loss(instances: Instances, targets: Targets) -> Tensor:
+    """1 - S: each bag's shortfall from a score of 1, times its weight, averaged within and then over classes."""
+    best = best_of_each(instances.bags, instances.scores.detach())
+    objects = instances.bags[best]
+    _, classes, counts = targets.classes[objects].unique(return_inverse=True, return_counts=True)
+    return (targets.weights[objects] * (1 - instances.scores[best]) / counts[classes]).sum() / max(len(counts), 1)
+
+
+@torch.no_grad()
+def select(instances: Instances, targets: Targets, mil: OaMil) -> Tensor:
+    """Instance selection: each label moves towards its bag's best instance, the further the surer that is."""
+    best = best_of_each(instances.bags, instances.scores)
+    objects = instances.bags[best]
+    say = instances.scores[best].pow(mil.gamma).clamp(max=mil.theta) * ~targets.trusted[objects]
+    return targets.boxes.index_copy(0, objects, targets.boxes[objects].lerp(instances.boxes[best], say[:, None]))
+
+
+def _total(losses: list[Tensor], mil: OaMil) -> Tensor:
+    first, *extended = losses
+    return mil.loss_weight * (first + sum(extended) / max(len(extended), 1))
+
+
+def _extensions(mil: OaMil, position: float) -> int:
+    return mil.extensions if position >= _EXTENDING_FROM else 0
+
+
+def two_stage(refined: Iterator[Instances], targets: Targets, mil: OaMil, position: float) -> tuple[Tensor, Tensor]:
+    """The corrected boxes, and lambda times the selection loss. Extension refines the same instances again."""
+    stages = list(islice(refined, 1 + _extensions(mil, position)))
+    boxes = select(stages[0], targets, mil) if position >= _SELECTING_FROM else targets.boxes
+    return boxes, _total([selection_loss(instances, targets) for instances in stages], mil)
+
+
+def one_stage(
+    instances_of: Callable[[Tensor], Instances], targets: Targets, mil: OaMil, position: float
+) -> tuple[Tensor, Tensor]:
+    """The same without a second stage. Extension makes new bags, from the anchors of the boxes as corrected so far."""
+    boxes, losses = targets.boxes, []
+    for _ in range(1 + _extensions(mil, position)):
+        instances = instances_of(boxes)
+        losses.append(selection_loss(instances, targets))
+        if position >= _SELECTING_FROM:
+            # Always from the label: from the box before, it would creep onto a neighbour, or shrink.
+            boxes = select(instances, targets, mil)
+    return boxes, _total(losses, mil)

@@ -1,0 +1,21 @@
+"""Running a network in bfloat16 on the CPUs whose matrix units make that about twice as fast."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+from lightning_utilities import apply_to_collection
+from torch import Tensor
+
+
+@cache
+def _has_matrix_units() -> bool:
+    return bool(torch.cpu.get_capabilities().get("amx_bf16"))
+
+
+def quickly(network: Callable[..., Any], *inputs: Any, **options: Any) -> Any:
+    """The network's outputs as float32: anchors, boxes and losses need more than bfloat16's three digits."""
+    with torch.autocast("cpu", enabled=_has_matrix_units()):
+        outputs = network(*inputs, **options)
+    return apply_to_collection(outputs, Tensor, Tensor.float)

@@ -1,0 +1,34 @@
+"""What a batch should learn, and the index arithmetic that every detector needs for it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torchvision.ops import box_area
+
+_IGNORED_SHARE = 0.5
+
+
+class Targets(NamedTuple):
+    """The objects of a batch, image after image, in input pixels."""
+
+    boxes: Tensor
+    images: Tensor  # each object's place in the batch
+    classes: Tensor  # from 1
+    weights: Tensor  # by Eq. 8
+    trusted: Tensor  # verified by a person, and so never corrected
+    ignored: Tensor  # regions that are neither animal nor background
+    ignored_images: Tensor
+
+    def ignores(self, image: int, boxes: Tensor) -> Tensor:
+        """Which of the boxes lie mostly inside an ignored region of that image."""
+        regions = self.ignored[self.ignored_images == image]
+        sides = torch.minimum(boxes[:, None, 2:], regions[:, 2:]) - torch.maximum(boxes[:, None, :2], regions[:, :2])
+        return (sides.clamp(min=0).prod(dim=2) >= _IGNORED_SHARE * box_area(boxes)[:, None]).any(dim=1)
+
+
+def best_of_each(groups: Tensor, values: Tensor) -> Tensor:
+    """The index of the largest value in each group, in the order of the groups."""
+    order = values.argsort(descending=True, stable=True)
+    order = order[groups[order].argsort(stable=True)]
+    return order[groups[order].diff(prepend=groups.new_full((1,), -1)) != 0]

@@ -1,0 +1,56 @@
+"""Running a round's detector on the plain views of the labelled images."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from core.boxes import Array, Boxes
+from core.models.detector import Detector
+from core.models.spec import ModelSpec
+from core.project.snapshot import Snapshot
+from core.training.feed import Examples, Supply
+from core.training.inference import detections_in
+from core.training.paradigms import Lesson
+from core.training.views import View
+
+_VALIDATION_IMAGES = 32  # enough for the shape of a learning curve
+
+
+class Examiner:
+    def __init__(self, spec: ModelSpec, supply: Supply, snapshot: Snapshot, plain: list[View]) -> None:
+        self._spec, self._supply, self._snapshot, self._plain = spec, supply, snapshot, plain
+        known = ~snapshot.ignored & np.isin(snapshot.objects.class_ids, spec.class_ids)
+        self._rows, self._examples = np.flatnonzero(known), Examples(Lesson.of(snapshot, known), spec.class_ids)
+        validation = np.flatnonzero(np.isin(snapshot.images, snapshot.images_in("val")))
+        self._validation = [plain[i] for i in validation[:: -(-len(validation) // _VALIDATION_IMAGES)]]
+
+    @torch.no_grad()
+    def validation_loss(self, detector: Detector) -> float:
+        """With equal weights and without OA-MIL, so that all rounds' curves can be compared."""
+        was_training, total = detector.training, 0.0
+        for batch, inputs in self._supply.read(self._validation):
+            targets = self._examples.targets(list(map(self._examples.in_view, batch)), self._supply.extractor.device)
+            total += len(batch) * detector.loss(detector.eval().see(inputs), targets, None).item()
+        detector.train(was_training)
+        return total / len(self._validation)
+
+    @torch.no_grad()
+    def examine(self, detector: Detector, on_batch: Callable[[], None]) -> tuple[Boxes, Array | None, float]:
+        """The detections, OA-MIL's corners for each of the snapshot's objects, and the seconds that an image takes."""
+        found, seconds = [], 0.0
+        corrected = self._snapshot.objects.xyxy.copy() if detector.mil else None
+        for batch, inputs in self._supply.read(self._plain):
+            on_batch()
+            started = time.monotonic()
+            seen = detector.eval().see(inputs)
+            found.append(detections_in(self._spec, detector, batch, seen))
+            seconds += time.monotonic() - started
+            if corrected is not None:
+                placed = list(map(self._examples.in_view, batch))
+                targets = self._examples.targets(placed, self._supply.extractor.device)
+                moves = (detector.correct(seen, targets) - targets.boxes).cpu().numpy()
+                scales = np.array([view.scale for view in batch])[targets.images.cpu().numpy()]
+                corrected[self._rows[np.concatenate([each.rows for each in placed])]] += moves / scales
+        return Boxes.join(found), corrected, seconds / len(self._plain)
