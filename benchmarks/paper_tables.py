@@ -10,6 +10,7 @@ benchmark can be stopped and continued, and the project opens in the window.
 
 import json
 import time
+from functools import partial
 from statistics import mean, stdev
 from typing import Any
 
@@ -18,12 +19,22 @@ from harness import SWIPENET, kept, newest_run, noisy_project, output, parser_fo
 NECMA_ROUNDS, NLCMA_ROUNDS = 3, 5
 ROUNDS = NECMA_ROUNDS + NLCMA_ROUNDS
 ABLATION_SEEDS = 3
+RUNS = {  # a title, a round's length against --epochs, the paradigm, and further options
+    "cma": ("CMA", 1, "cma", "--necma-rounds", NECMA_ROUNDS, "--nlcma-rounds", NLCMA_ROUNDS),
+    "ma": ("MA", 1, "ma", "--rounds", ROUNDS),
+    "curriculum": ("Curriculum", 1, "curriculum"),
+    "seeds": ("Control: ensemble of seeds", 1, "plain", "--rounds", ROUNDS),
+    "long": ("Control: one long round", ROUNDS, "plain"),
+    "uwnet1": ("UWNET1", 1, "plain", "--rounds", ABLATION_SEEDS, "--detector", "uwnet1"),
+    "uwnet2": ("UWNET2", 1, "plain", "--rounds", ABLATION_SEEDS, "--detector", "uwnet2"),
+}
 
 
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--epochs", type=int, default=5, help="in each round")
     parser.add_argument("--seed", type=int, default=1, help="of the noise and the training")
+    parser.add_argument("--only", nargs="+", choices=RUNS, default=RUNS, help="measure just these runs, for later")
     options = parser.parse_args()
     work = options.results.resolve() / f"tables-{options.data.name}-{options.device}-{options.epochs}-{options.seed}"
     project = work / "project"
@@ -32,34 +43,18 @@ def main() -> None:
         noisy_project(options.data, options.tools, work, "--mixed", 0.2, "--seed", options.seed)
         return bool(output(SWIPENET, "import", project, options.data / "test.json", "--split", "test"))
 
-    def measure(name: str, *choices: object, epochs: int = options.epochs) -> dict[str, Any]:
-        def train() -> dict[str, Any]:
-            started = time.monotonic()
-            common = "--epochs", epochs, "--seed", options.seed, "--device", options.device
-            output(SWIPENET, "train", project, *common, *choices)
-            scores = json.loads(output(SWIPENET, "evaluate", project, "--json", "--figures", work / name))
-            charts = json.loads((work / name / "charts.json").read_text())
-            return {
-                "scores": scores,
-                "charts": charts,
-                "run": newest_run(project),
-                "seconds": time.monotonic() - started,
-            }
-
-        return kept(work / f"{name}.json", train)
+    def measure(name: str) -> dict[str, Any]:
+        started, (_, length, *choices) = time.monotonic(), RUNS[name]
+        common = "--epochs", length * options.epochs, "--seed", options.seed, "--device", options.device
+        output(SWIPENET, "train", project, *common, "--paradigm", *choices)
+        scores = json.loads(output(SWIPENET, "evaluate", project, "--json", "--figures", work / name))
+        charts = json.loads((work / name / "charts.json").read_text())
+        return {"scores": scores, "charts": charts, "run": newest_run(project), "seconds": time.monotonic() - started}
 
     kept(work / "prepared.json", prepare)
-    plain = "--paradigm", "plain"
-    results = {
-        "CMA": measure("cma", "--paradigm", "cma", "--necma-rounds", NECMA_ROUNDS, "--nlcma-rounds", NLCMA_ROUNDS),
-        "MA": measure("ma", "--paradigm", "ma", "--rounds", ROUNDS),
-        "Curriculum": measure("curriculum", "--paradigm", "curriculum"),
-        "Control: ensemble of seeds": measure("seeds", *plain, "--rounds", ROUNDS),
-        "Control: one long round": measure("long", *plain, epochs=ROUNDS * options.epochs),
-        "UWNET1": measure("uwnet1", *plain, "--rounds", ABLATION_SEEDS, "--detector", "uwnet1"),
-        "UWNET2": measure("uwnet2", *plain, "--rounds", ABLATION_SEEDS, "--detector", "uwnet2"),
-    }
-    report(results)
+    results = {RUNS[name][0]: kept(work / f"{name}.json", partial(measure, name)) for name in options.only}
+    if len(results) == len(RUNS):
+        report(results)
 
 
 def series(result: dict[str, Any], chart: str) -> list[list[float]]:

@@ -32,9 +32,10 @@ DETECTORS = {
 SWIPENETS = ("swipenet", "uwnet1", "uwnet2")
 BEST_DEVICE = "auto"
 MOST_MINUTES = 7 * 24 * 60
+MOST_EPOCHS = 10**6
 MOST_ROUNDS = 12  # in each stage
 MOST_EXTENSIONS = 10
-INPUT_STEP, INPUT_SIDES = 32, (64, 2048)
+INPUT_STEP, INPUT_SIDES = 32, (96, 2048)  # smaller, and the coarsest pyramid levels are single cells
 PAPER_SIDE = 512
 
 
@@ -103,7 +104,7 @@ class TrainSettings:
         sides = f"a multiple of {INPUT_STEP}, from {INPUT_SIDES[0]} to {INPUT_SIDES[1]}"
         for value, least, most, complaint in (
             (self.minutes, 1e-9, MOST_MINUTES, "Minutes must be above 0, and a week at most."),
-            (self.epochs, 1, 10**6, "A round needs at least 1 epoch."),
+            (self.epochs, 1, MOST_EPOCHS, "A round needs at least 1 epoch, and a million at most."),
             (self.necma_rounds, 1, MOST_ROUNDS, f"There must be 1 to {MOST_ROUNDS} NECMA rounds."),
             (self.nlcma_rounds, 0, MOST_ROUNDS, f"There must be 0 to {MOST_ROUNDS} NLCMA rounds."),
             (self.rounds, 1, MOST_ROUNDS, f"There must be 1 to {MOST_ROUNDS} rounds."),

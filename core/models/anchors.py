@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms, box_convert, box_iou
+from torchvision.ops import batched_nms, box_convert
 
 from core.models.detector import MOST_DETECTIONS, Found
 from core.models.loss import Assignment
@@ -14,6 +14,13 @@ from core.models.targets import Targets, best_of_each
 _PAIRS_AT_ONCE = 2**21
 _CENTRE_VARIANCE, _SIZE_VARIANCE = 0.1, 0.2
 _MOST_LOG_GROWTH = 4.0
+
+
+def _overlaps(boxes: Tensor, columns: Tensor) -> Tensor:
+    """IoU with the boxes whose four sides are the rows of `columns`. That layout is several times faster."""
+    (x0, y0, x1, y1), (left, top, right, bottom) = boxes.T[..., None], columns
+    shared = x1.minimum(right).sub_(x0.maximum(left)).relu_().mul_(y1.minimum(bottom).sub_(y0.maximum(top)).relu_())
+    return shared.div_(((x1 - x0) * (y1 - y0) + (right - left) * (bottom - top)).sub_(shared))
 
 
 class Anchors:
@@ -38,7 +45,7 @@ class Anchors:
         self.centred = torch.cat(levels).to(device)  # centre x, centre y, width, height
         self.corners = box_convert(self.centred, "cxcywh", "xyxy")
         self._limits = torch.tensor(input_size * 2, device=device)
-        self._columns = torch.cat([self.corners, self.centred], dim=1).T.contiguous()
+        self._sides, self._centres = self.corners.T.contiguous(), self.centred[:, :2].T.contiguous()
 
     def __len__(self) -> int:
         return len(self.centred)
@@ -58,15 +65,9 @@ class Anchors:
     def clip(self, boxes: Tensor) -> Tensor:
         return boxes.clamp(min=0).minimum(self._limits)
 
-    def _overlaps(self, boxes: Tensor) -> Tensor:
-        """IoU with every anchor. Working along the anchors' own columns is several times faster than `box_iou`."""
-        (x0, y0, x1, y1), (left, top, right, bottom, _, _, widths, heights) = boxes.T[..., None], self._columns
-        shared = x1.minimum(right).sub_(x0.maximum(left)).relu_().mul_(y1.minimum(bottom).sub_(y0.maximum(top)).relu_())
-        return shared.div_(((x1 - x0) * (y1 - y0) + widths * heights).sub_(shared))
-
     def _claims(self, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Pairs of a box and an anchor that it wants, and how strongly. No neighbour can outbid it for its best."""
-        overlap = self._overlaps(boxes)
+        overlap = _overlaps(boxes, self._sides)
         overlap[torch.arange(len(boxes)), overlap.argmax(dim=1)] += 1
         owners, anchors = (overlap >= self._POSITIVE_IOU).nonzero().unbind(dim=1)
         return owners, anchors, overlap[owners, anchors]
@@ -117,9 +118,9 @@ class FittedAnchors(Anchors):
 
     def _claims(self, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """As many for every object: an IoU threshold leaves thin or odd-sized animals one anchor to learn from."""
-        overlap = self._overlaps(boxes)
+        overlap = _overlaps(boxes, self._sides)
         x, y, width, height = box_convert(boxes, "xyxy", "cxcywh").T[..., None]
-        across, down = (x - self._columns[4]).div_(width.clamp(min=1)), (y - self._columns[5]).div_(height.clamp(min=1))
+        across, down = (x - self._centres[0]).div_(width.clamp(min=1)), (y - self._centres[1]).div_(height.clamp(min=1))
         # Anchors wholly around or inside a box tie on IoU, so nearness breaks the tie.
         fit = overlap.sub(across.hypot_(down), alpha=self._OFF_CENTRE_PENALTY).masked_fill_(overlap == 0, -torch.inf)
         favourites = fit.topk(self._POSITIVES_PER_OBJECT, dim=1).indices
@@ -131,5 +132,6 @@ class FittedAnchors(Anchors):
     def _survivors(self, found: Found, kept: Tensor) -> Tensor:
         """Each becomes the mean of the boxes that agree with it, which is tighter than any one of them."""
         boxes, classes, scores = found
-        votes = (box_iou(boxes[kept], boxes) >= self._VOTING_IOU) * (classes[kept, None] == classes) * scores
+        agreeing = _overlaps(boxes[kept], boxes.T.contiguous()) >= self._VOTING_IOU
+        votes = (agreeing & (classes[kept, None] == classes)) * scores
         return votes @ boxes / votes.sum(dim=1, keepdim=True)

@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.optim import Adam, AdamW, Optimizer
 
 from core.models.detector import Detector
-from core.settings import TrainSettings
+from core.settings import MOST_EPOCHS, TrainSettings
 from core.training.optimiser import WEIGHT_DECAY, Muon
 
 _WARM_UP, _COOL_DOWN = 0.05, 0.7  # shares of a round
@@ -37,8 +37,10 @@ class Recipe:
         """Where a round stops, however long the budget: longer ones learn the wrong labels by heart, and score worse.
 
         That is about 1,000 steps, within 8 to 24 epochs; but the smallest datasets need 200 steps to learn at all.
-        Real augmentation puts it off.
+        Real augmentation puts it off. `plain` is the control for the others at equal time, so it spends all of that.
         """
+        if self._settings.paradigm == "plain":
+            return MOST_EPOCHS
         steps = image_count / self.batch_size
         return max(8, min(1000 / steps, 24), 200 / max(steps, 1)) * (4 if self._settings.profile == "full" else 1)
 

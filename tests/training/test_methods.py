@@ -41,7 +41,7 @@ METHODS = [
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: "-".join(map(str, method.values())))
 def test_it_trains_saves_reloads_and_predicts(tmp_path, method, device):
     imported(tmp_path / "p", write_coco(tmp_path / "data" / "labels.json", coco_document(2)))
-    settings = TrainSettings(**{"paradigm": "plain", "epochs": 2, "input_size": 64, "device": device} | method)
+    settings = TrainSettings(**{"paradigm": "plain", "epochs": 2, "input_size": 96, "device": device} | method)
     train(Monitor(), tmp_path / "p", settings)
     predict(Monitor(), tmp_path / "p", [tmp_path / "data"], tmp_path / "found.json", device=device)
     with Project(tmp_path / "p") as project:
