@@ -53,7 +53,9 @@ def analyse(
         ]
         monitor.progress("Scoring each round")
         if not run.imported:
-            charts += [progress.by_round(subjects), progress.learning_curves(run), progress.by_ensemble_size(subject)]
+            charts += [progress.by_round(subjects), progress.learning_curves(run)]
+        if len(run.picks) > 1:
+            charts.append(progress.by_ensemble_size(subject))
         if (speed := progress.speed(subjects)).legend:
             charts.append(speed)
         return Analysis(subject.evaluation, charts, _worst(subject, groups), confusion)
