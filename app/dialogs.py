@@ -82,7 +82,8 @@ class PredictionsDialog(_JobForm):
         self.split = QComboBox()
         for split in (None, *SPLITS):
             self.split.addItem(split or "Any", split)
-        self.speed = QDoubleSpinBox(maximum=100_000, decimals=1, specialValueText="Unknown", suffix=" images a second")
+        self.speed = QDoubleSpinBox(maximum=100_000, decimals=1, suffix=" images a second")
+        self.speed.setSpecialValueText("Unknown")
         self.form.addRow("Predictions", self._browsing(self.source, "COCO results (*.json)", folders=True))
         self.form.addRow("Name", self.name)
         self.form.addRow("Split", self.split)

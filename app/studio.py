@@ -41,7 +41,9 @@ class Studio(QTabWidget):
         ):
             self.addTab(workspace, theme.icon(icon, theme.MUTED), place)
             actions.on(place, partial(self.show_workspace, place))
-        self.runs = QComboBox(placeholderText="No run yet", minimumWidth=320, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self.runs = QComboBox(placeholderText="No run yet")
+        self.runs.setFixedWidth(340)
+        self.runs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.runs.setToolTip("The run whose weights, suspects and detections every workspace shows")
         badges = [text("Synthetic sample, with planted label errors", "badge")] * is_sample(folder)
         self.setCornerWidget(panel(row(*badges, self.runs), margin=3))

@@ -74,7 +74,11 @@ class AnalysisPage(QWidget):
         run = self._session.run
         if run is None or not self.isVisible():
             return
-        asked = self._question(), len(run.rounds), self._session.project.revision
+        asked = (
+            self._question(),
+            [len(each.rounds) for each in (run, *self._session.rivals)],
+            self._session.project.revision,
+        )
         if asked == self._asked:
             return
         if self._worker:

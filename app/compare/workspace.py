@@ -21,7 +21,8 @@ class CompareWorkspace(EmptyOr):
         self.pages.addTab(self.ensemble, "Detections")
         self.pages.addTab(self.analysis, "Analysis")
         self.rivals = QMenu(self)
-        self._compare = QPushButton(theme.icon("compare-horizontal"), "", minimumWidth=210)
+        self._compare = QPushButton(theme.icon("compare-horizontal"), "")
+        self._compare.setMinimumWidth(210)
         self._compare.setMenu(self.rivals)
         importing = actions["import_predictions"]
         self.pages.setCornerWidget(panel(row(self._compare, action_button(importing, titled=True)), margin=3))

@@ -17,10 +17,6 @@ WEIGHT_BANDS = {
 _ERROR_MARGIN = 1e-4  # keeps Eq. 11 finite when a detector finds everything or nothing
 
 
-def equal_weights(count: int) -> Array:
-    return np.full(count, 1 / count)
-
-
 def sample_weights(weights: Array) -> Array:
     """Eq. 8: the factor on each object's loss, 1 on average."""
     return len(weights) * weights

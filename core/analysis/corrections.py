@@ -15,7 +15,7 @@ _CLOSE_ENOUGH_IOU = 0.7  # two careful people's boxes differ by about this much
 def propose(
     ranked: list[Suspect], labels: Boxes, opinions: Sequence[tuple[Array, Array]], class_names: dict[int, str]
 ) -> list[Suspect]:
-    """`ranked`, with a fix for each label that OA-MIL moved onto an animal. `labels` are in id order.
+    """`ranked`, with a fix for each label that OA-MIL moved onto an animal, if it had none better.
 
     An opinion is one round's corrected corners for each label, and whether it found the object there.
     """
@@ -31,6 +31,8 @@ def propose(
     for index, row in enumerate(rows.tolist()):
         object_id, class_id = int(labels.ids[row]), int(labels.class_ids[row])
         known = about.get(object_id)
+        if known and known.kind in (Kind.CLASS, Kind.LOCATION):
+            continue  # its fix says more: another class, or the detectors' own box, which theta does not hold back
         reason = (
             f"OA-MIL corrects this {class_names[class_id]} to a box that overlaps the label by only {overlap[row]:.0%}."
         )

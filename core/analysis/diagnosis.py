@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.analysis.matching import FOUND_SCORE, MATCH_IOU, match, one_to_one, overlaps
-from core.analysis.metrics import Judged, precision_at
+from core.analysis.matching import FOUND_SCORE, MATCH_IOU, one_to_one, overlaps
+from core.analysis.metrics import Judged, judge, precision_at
 from core.boxes import Array, Boxes, area
 
 SIZES = ("XS", "S", "M", "L", "XL")
@@ -85,10 +85,9 @@ class Confusion(NamedTuple):
         return np.bincount(self.labelled * side + self.detected, minlength=side**2).reshape(side, side)
 
 
-def confusion(detections: Boxes, labels: Boxes, class_ids: Array) -> Confusion:
+def confusion(detections: Boxes, labels: Boxes, class_ids: Array, ignored: Boxes | None = None) -> Confusion:
     """Labels are first matched within their class, and those left to any class. `class_ids` is sorted."""
-    detections = detections[detections.scores >= FOUND_SCORE]
-    partners = match(detections, labels)
+    detections, partners = judge(detections[detections.scores >= FOUND_SCORE], labels, ignored)
     pairs = overlaps(detections, labels, MATCH_IOU)
     pairs = pairs.where((partners[pairs.a] < 0) & ~np.isin(pairs.b, partners))
     across = one_to_one(pairs.where(np.lexsort((-pairs.amount, -detections.scores[pairs.a]))), len(detections))

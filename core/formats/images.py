@@ -18,7 +18,10 @@ _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 class UnreadableImage(UserError):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path}: {cause}")
-        self.cause = cause
+        self.path, self.cause = path, cause
+
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:
+        return UnreadableImage, (self.path, self.cause)  # so that it can come back from a worker process
 
 
 def read_image(path: Path, at_least: int | None = None) -> tuple[Array, tuple[int, int]]:

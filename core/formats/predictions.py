@@ -104,11 +104,11 @@ def _read_yolo(source: Path, predictions: Predictions, encoding: str) -> None:
 
 def _read_meanings(path: Path, predictions: Predictions, encoding: str) -> None:
     predictions.files.append(path)
-    if path.suffix.lower() != ".json":
+    if predictions.is_yolo and path.suffix.lower() != ".json":
         predictions.class_names = {str(number): name for number, name in yolo.read_names(path, encoding).items()}
         return
-    document = coco.load(path, encoding)
-    if predictions.is_yolo or not coco.is_coco(document):
+    document: Any = None if predictions.is_yolo or path.suffix.lower() != ".json" else coco.load(path, encoding)
+    if not coco.is_coco(document):
         raise UserError("this should be a COCO dataset for COCO results, or a data.yaml or classes.txt for YOLO text")
     _note_meanings(document, predictions)
 

@@ -45,6 +45,10 @@ def copy_with_noise(monitor: Monitor, folder: Path, copy: Path, level: float, se
         labels = now.objects[now.counted_in("train") | (now.counted_in("val") & has_test)]
         if not len(labels):
             raise UserError("The train split has no boxes to move.")
+        if not (has_test or now.counted_in("val").any()):
+            raise UserError(
+                "There is no validation split yet to keep clean. Import one, or train once to hold one out."
+            )
         sizes = np.array([(images[i].width, images[i].height) for i in labels.image_ids.tolist()])
         corners = box_noise.jitter(labels.xyxy, sizes, level, np.random.default_rng(seed)).round(2)
         copy_labels(project, copy, dict(zip(labels.ids.tolist(), corners.tolist(), strict=True)))

@@ -25,9 +25,9 @@ class Linked(NamedTuple):
 def link(project: Project, predictions: Predictions, split: str | None) -> Linked:
     # Images held out for validation came in as training images, and other programs know them as such.
     query = "SELECT *, iif(held_out, 'train', split) AS origin FROM images WHERE status != 'unlabelled'"
-    images = [row for row in project.db.execute(query) if split in (None, row["origin"], row["split"])]
+    images = project.db.execute(query).fetchall()
     keys = {row.image for row in predictions.rows} | predictions.image_names.keys()
-    image_of, class_of = _images(predictions, keys, images), _classes(project, predictions)
+    image_of, class_of = _images(predictions, keys, images, split), _classes(project, predictions)
     rows = [row for row in predictions.rows if row.image in image_of and row.category in class_of]
     if not rows:
         what = "class" if image_of else f"labelled {split} image" if split else "labelled image"
@@ -44,8 +44,8 @@ def link(project: Project, predictions: Predictions, split: str | None) -> Linke
         [row.score for row in rows],
     )
     # Both formats leave out an image without detections, so a split that is mentioned counts as covered.
-    mentioned = {image["origin"] for image in image_of.values()}
-    covered = image_of.values() if predictions.lists_images else [row for row in images if row["origin"] in mentioned]
+    mentioned = {image["split"] for image in image_of.values()}
+    covered = image_of.values() if predictions.lists_images else [row for row in images if row["split"] in mentioned]
     strangers = {
         "images": keys - image_of.keys(),
         "classes": {
@@ -74,7 +74,7 @@ def _path(name: str) -> PurePosixPath:
     return PurePosixPath(name.replace("\\", "/").lower())
 
 
-def _images(predictions: Predictions, keys: set[str], images: Sequence[Row]) -> dict[str, Row]:
+def _images(predictions: Predictions, keys: set[str], images: Sequence[Row], split: str | None) -> dict[str, Row]:
     stems = [_path(image["path"]).stem for image in images]
     by_stem = _index(images, stems)
 
@@ -93,12 +93,16 @@ def _images(predictions: Predictions, keys: set[str], images: Sequence[Row]) -> 
         schemes = _index(images, (image["source_id"] for image in images)), by_number
         readings = [{key: index.get(key) or index.get(key.lower(), []) for key in keys} for index in schemes]
         found = max(readings, key=lambda reading: sum(map(bool, reading.values())))
+    found = {key: [row for row in rows if split in (None, row["origin"], row["split"])] for key, rows in found.items()}
+    keys_of: dict[int, str] = {}
     for key, candidates in sorted(found.items()):
         if len(candidates) > 1:
             raise UserError(
                 f"The image {key} could be {candidates[0]['path']} or {candidates[1]['path']}. "
                 "Say which split the predictions are for (--split), or which dataset file they follow (--labels)."
             )
+        if candidates and keys_of.setdefault(candidates[0]["id"], key) != key:
+            raise UserError(f"Both {keys_of[candidates[0]['id']]} and {key} seem to mean {candidates[0]['path']}.")
     return {key: candidates[0] for key, candidates in found.items() if candidates}
 
 

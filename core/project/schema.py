@@ -71,7 +71,6 @@ STEPS = [
         revision INTEGER NOT NULL,
         settings TEXT NOT NULL,  -- JSON
         model TEXT NOT NULL,  -- JSON: all that is needed to rebuild the network
-        imported TEXT,  -- for another detector's predictions, its name; they are stored as a run of one round
         picks TEXT NOT NULL DEFAULT '[]',  -- JSON
         finished INTEGER NOT NULL DEFAULT 0
     );
@@ -96,5 +95,10 @@ STEPS = [
         suspect TEXT NOT NULL,  -- JSON
         PRIMARY KEY (run_id, rank)
     );
+    """,
     """
+    -- Another detector's predictions are stored as a run of one round, with its name here.
+    ALTER TABLE runs ADD COLUMN imported TEXT;
+    UPDATE runs SET model = json_set(model, '$.profile', 'fast', '$.detector', 'swipenet');
+    """,
 ]

@@ -1,9 +1,9 @@
 """The inputs of the profiles `full` and `paper`: pixels, augmented anew at every step."""
 
-import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torchvision.transforms import v2
 
 from core.formats.images import UnreadableImage
 from core.models.detector import Inputs
+from core.models.spec import Size
 from core.models.targets import Targets
 from core.training.features import Extractor, in_batches
 from core.training.feed import Examples, Feed, Placed
@@ -26,33 +27,42 @@ _MOST_DETAIL = 2  # the size at which an image is cropped, against the input's
 Sample = tuple[Tensor, Placed]
 
 
-def augmentation(published: bool) -> v2.Transform:
+class _Order(NamedTuple):
+    """All that decides a sample, so it does not matter which process makes it."""
+
+    view: View
+    placed: Placed
+    seed: int
+
+
+@cache
+def _augmentation(published: bool, size: Size) -> v2.Transform:
     fill = {tv_tensors.Image: PHOTO_MEAN.tolist(), "others": 0}
     if published:  # SSD's
-        placing = [v2.RandomZoomOut(fill), v2.RandomIoUCrop(), v2.RandomHorizontalFlip()]
-        return v2.Compose([v2.RandomPhotometricDistort(), *placing])
-    # Gentler, as the anchors are fitted to the animals' sizes. A seabed has no up or down.
-    placing = [v2.RandomZoomOut(fill, (1, 1.6)), v2.RandomIoUCrop(min_scale=0.55, min_aspect_ratio=0.75)]
-    return v2.Compose([v2.ColorJitter(0.25, 0.25, 0.3), *placing, v2.RandomHorizontalFlip(), v2.RandomVerticalFlip()])
+        steps = [v2.RandomPhotometricDistort(), v2.RandomZoomOut(fill), v2.RandomIoUCrop()]
+    else:  # gentler, as the anchors are fitted to the animals' sizes; and a seabed has no up or down
+        aspect = size[0] / size[1]
+        crop = v2.RandomIoUCrop(min_scale=0.55, min_aspect_ratio=0.8 * aspect, max_aspect_ratio=1.25 * aspect)
+        steps = [v2.ColorJitter(0.25, 0.25, 0.3), v2.RandomZoomOut(fill, (1, 1.6)), crop, v2.RandomVerticalFlip()]
+    return v2.Compose([*steps, v2.RandomHorizontalFlip(), v2.Resize(size[::-1])])
 
 
-class Augmenter(Dataset[Sample | UnreadableImage]):
-    def __init__(self, examples: Examples, published: bool) -> None:
-        self._examples, self._transform = examples, augmentation(published)
+class _Augmenter(Dataset[Sample | UnreadableImage]):
+    def __init__(self, published: bool) -> None:
+        self._published = published
 
-    def __getitem__(self, key: tuple[View, int]) -> Sample | UnreadableImage:
-        """The seed in `key` decides the augmentation, so it does not matter which process does it."""
+    def __getitem__(self, order: _Order) -> Sample | UnreadableImage:
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(key[1])
+            torch.default_generator.manual_seed(order.seed)
             try:
-                return self._augmented(key[0])
+                return self._augmented(order.view, order.placed)
             except UnreadableImage as error:
                 return error  # raised in a worker, its message would become a traceback
 
-    def _augmented(self, view: View) -> Sample:
+    def _augmented(self, view: View, placed: Placed) -> Sample:
         detail = np.clip(max(view.image.width, view.image.height) / max(view.size), 1, _MOST_DETAIL)
         source = view._replace(size=(round(view.size[0] * detail), round(view.size[1] * detail)))
-        rows, boxes, ignored = self._examples.on(view.image)
+        rows, boxes, ignored = placed
         canvas = source.size[::-1]
         sample: dict[str, Any] = {
             "image": tv_tensors.Image(torch.from_numpy(source.pixels()).permute(2, 0, 1)),
@@ -60,42 +70,70 @@ class Augmenter(Dataset[Sample | UnreadableImage]):
             # As points, because a crop drops a box whose centre it loses, and what is left of these must stay ignored.
             "ignored": tv_tensors.KeyPoints((ignored * source.scale).reshape(-1, 2, 2), canvas_size=canvas),
         }
-        sample = v2.Resize(view.size[::-1])(self._transform(sample))
+        sample = _augmentation(self._published, view.size)(sample)
         boxes = sample["boxes"].numpy()
         kept = (boxes[:, 2:] - boxes[:, :2] >= 1).all(axis=1)
         ignored = np.sort(sample["ignored"].numpy(), axis=1).reshape(-1, 4)
         return sample["image"].as_subclass(Tensor).permute(1, 2, 0), Placed(rows[kept], boxes[kept], ignored)
 
 
-class _AugmentedFeed(Feed):
-    def __init__(
-        self, examples: Examples, plain: list[View], batch_size: int, published: bool, device: torch.device
-    ) -> None:
-        super().__init__(examples, plain, batch_size, balanced=not published)
-        self._augmenter, self._device = Augmenter(examples, published), device
+def _worker_count(device: torch.device) -> int:
+    """On a CPU, the cores are better spent on the network."""
+    return 0 if device.type == "cpu" else min(torch.get_num_threads(), _MOST_WORKERS)
 
-    def _keys(self, rng: Generator) -> Iterator[Any]:
-        while True:
-            for batch in in_batches(self._epoch(rng), self._batch_size):
-                yield [(view, int(rng.integers(2**31))) for view in batch]
 
-    def batches(self, rng: Generator) -> Iterator[tuple[Inputs, Targets]]:
-        # On a CPU, the cores are better spent on the network.
-        workers = 0 if self._device.type == "cpu" else min((os.cpu_count() or 1) - 1, _MOST_WORKERS)
-        for samples in DataLoader(self._augmenter, batch_sampler=self._keys(rng), collate_fn=list, num_workers=workers):
+class _Loader:
+    """One for the whole run, because starting its workers takes many seconds."""
+
+    def __init__(self, published: bool, device: torch.device) -> None:
+        self.published, self.device = published, device
+        self._orders: Iterator[Any] = iter(())
+        workers = _worker_count(device)
+        self._loader = DataLoader(
+            _Augmenter(published),
+            batch_sampler=self,
+            collate_fn=list,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            multiprocessing_context="spawn" if workers else None,  # a fork can hang in OpenCV's threads
+            generator=torch.Generator(),  # or it would draw from the run's own
+        )
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._orders
+
+    def load(self, orders: Iterator[list[_Order]]) -> Iterator[list[Sample]]:
+        self._orders = orders
+        for samples in self._loader:
             for sample in samples:
                 if isinstance(sample, UnreadableImage):
                     raise sample
+            yield samples
+
+
+class _AugmentedFeed(Feed):
+    def __init__(self, examples: Examples, plain: list[View], batch_size: int, loader: _Loader) -> None:
+        super().__init__(examples, plain, batch_size, balanced=not loader.published)
+        self._loader = loader
+
+    def _orders(self, rng: Generator) -> Iterator[list[_Order]]:
+        while True:
+            for batch in in_batches(self._epoch(rng), self._batch_size):
+                yield [_Order(view, self._examples.on(view.image), int(rng.integers(2**31))) for view in batch]
+
+    def batches(self, rng: Generator) -> Iterator[tuple[Inputs, Targets]]:
+        device = self._loader.device
+        for samples in self._loader.load(self._orders(rng)):
             pictures, placed = zip(*samples, strict=True)
-            pixels = torch.stack(pictures).to(self._device)
-            yield Inputs([pixels], (pixels.shape[2], pixels.shape[1])), self._examples.targets(placed, self._device)
+            pixels = torch.stack(pictures).to(device)
+            yield Inputs([pixels], (pixels.shape[2], pixels.shape[1])), self._examples.targets(placed, device)
 
 
 class AugmentedSupply:
     """Keeps nothing: filling only finds out which images can be read."""
 
     def __init__(self, published: bool, device: torch.device) -> None:
-        self.extractor, self._published = Extractor(None, device), published
+        self.extractor, self._loader = Extractor(None, device), _Loader(published, device)
 
     def affordable(self, wanted: list[list[View]]) -> list[list[View]]:
         return wanted[:1]
@@ -113,4 +151,4 @@ class AugmentedSupply:
                 raise self.extractor.unreadable[view.image.id]
 
     def feed(self, examples: Examples, plain: list[View], batch_size: int, view_count: int) -> Feed:
-        return _AugmentedFeed(examples, plain, batch_size, self._published, self.extractor.device)
+        return _AugmentedFeed(examples, plain, batch_size, self._loader)

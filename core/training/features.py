@@ -46,7 +46,9 @@ class Extractor:
 
     def extract(self, views: Iterable[View]) -> Iterator[tuple[list[View], Inputs]]:
         """In batches. The next is decoded meanwhile; unreadable images are noted and left out."""
-        batches = in_batches(views, 4 if self.device.type == "cpu" else 32)
+        batches = in_batches(
+            views, 4 if self.device.type == "cpu" or self._trunk is None else 32
+        )  # or a heavy detector follows
         with ThreadPoolExecutor(2 if self.device.type == "cpu" else None) as pool:
             decoding = ([(view, pool.submit(self._pixels, view)) for view in batch] for batch in [*batches, []])
             for batch, _ in pairwise(decoding):

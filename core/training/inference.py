@@ -28,8 +28,8 @@ def detections_in(spec: ModelSpec, detector: Detector, batch: list[View], seen: 
     """On plain views, in each image's own pixels and with the project's class ids."""
     class_ids, found = np.array(spec.class_ids), []
     for view, each in zip(batch, detector.detect(seen), strict=True):
-        boxes, classes, scores = (part.cpu().numpy() for part in each)
-        boxes = Boxes.of((boxes / view.scale).astype(np.float32), class_ids[classes - 1], view.image.id, scores)
+        corners, classes, scores = (part.cpu().numpy() for part in each)
+        boxes = Boxes.of((corners / view.scale).astype(np.float32), class_ids[classes - 1], view.image.id, scores)
         found.append(boxes[(boxes.sizes * view.scale[:2] >= 1).all(axis=1)])
     return ensemble.suppress(Boxes.join(found))  # voting can bring two survivors together
 

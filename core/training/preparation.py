@@ -78,7 +78,8 @@ def measure_costs(
     """Time a little of each kind of work, on a detector to throw away. The first batch of each only warms it up."""
     extraction = _Stopwatch()
     probed: list[View] = []
-    for batch, inputs in supply.extractor.extract(max(in_batches(wanted[0], len(wanted[0])), key=len)):
+    commonest_shape = max(in_batches(wanted[0], len(wanted[0])), key=len)
+    for batch, inputs in supply.extractor.extract(commonest_shape):
         inputs.tensors[-1].cpu()  # waits for a GPU to finish
         probed += batch
         extraction.lap(len(batch))

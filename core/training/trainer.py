@@ -51,7 +51,7 @@ class Trainer:
             trunk = load_pretrained(settings)
             self._clock.excuse(max(time.monotonic() - before - 1, 0))  # past a second, it was a download
             spec = preparation.fit_spec(project, settings, snapshot, self._images, trunk)
-        self._spec, self._recipe, self._paradigm = spec, recipe_for(settings), paradigm_for(settings)
+        self._spec, self._recipe, self._paradigm = spec, recipe_for(settings), paradigm_for(self._settings)
         self._supply = preparation.supply_for(project, spec, trunk, self._fabric.device)
         self._done = len(resumed.rounds) if resumed else 0
         self._most_epochs = settings.epochs or self._recipe.most_epochs(len(snapshot.images_in("train")))

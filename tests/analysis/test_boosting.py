@@ -15,7 +15,7 @@ FOUND = np.array([True, False, True, True])
 
 
 def test_eq_8_equal_weights_count_once_each():
-    assert boosting.sample_weights(boosting.equal_weights(5)) == pytest.approx([1] * 5)
+    assert boosting.sample_weights(np.full(5, 1 / 5)) == pytest.approx([1] * 5)
     assert boosting.sample_weights(WEIGHTS) == pytest.approx([0.4, 0.8, 1.2, 1.6])
 
 
@@ -62,7 +62,7 @@ def test_eq_9_11_and_13_retrace_scikit_learns_multi_class_adaboost():
     points = rng.normal(size=(200, 2))
     classes = np.digitize(points.sum(axis=1), [-0.6, 0.6])
     oracle = AdaBoostClassifier(n_estimators=6, random_state=0).fit(points, classes)
-    weights = boosting.equal_weights(len(points))
+    weights = np.full(len(points), 1 / len(points))
     for stump, error, alpha in zip(
         oracle.estimators_, oracle.estimator_errors_, oracle.estimator_weights_, strict=True
     ):
@@ -75,7 +75,7 @@ def test_eq_9_11_and_13_retrace_scikit_learns_multi_class_adaboost():
 @given(st.lists(st.lists(st.booleans(), min_size=6, max_size=6), max_size=12), st.integers(1, 500))
 def test_weights_stay_a_distribution(rounds, classes):
     for update in (boosting.favour_found, boosting.favour_missed):
-        weights = boosting.equal_weights(6)
+        weights = np.full(6, 1 / 6)
         for outcome in map(np.array, rounds):
             weights = update(weights, outcome, boosting.detector_weight(boosting.error_rate(weights, outcome), classes))
         assert weights.sum() == pytest.approx(1)

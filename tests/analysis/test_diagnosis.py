@@ -65,6 +65,8 @@ def test_confusion_prefers_the_right_class_to_a_surer_wrong_one():
     detections = Boxes.of(squares([0, 0, 0]), [2, 1, 2], scores=[0.9, 0.4, 0.1])
     counts = diagnosis.confusion(detections, Boxes.of(squares([0]), 1), np.array([1, 2])).counts(2)
     assert counts.tolist() == [[1, 0, 0], [0, 0, 0], [0, 1, 0]]
+    crowd = Boxes.of(squares([0], 50), 2)
+    assert diagnosis.confusion(detections, Boxes.of(squares([0]), 1), np.array([1, 2]), crowd).counts(2).sum() == 1
 
 
 def test_box_noise_has_the_papers_ranges_and_overlap():
@@ -96,3 +98,5 @@ def test_corrected_boxes_become_fixes_where_they_moved_onto_an_animal():
     assert unseen == ranked[0]
     assert (moved.kind, moved.object_id, moved.fix_corners) == (Kind.LOCATION, 11, (5, 0, 15, 10))
     assert moved.score == pytest.approx(2 / 3)
+    relabelling = [Suspect(Kind.CLASS, 0.3, 7, 11, 1, labels.corners(0), "", 2, labels.corners(0))]
+    assert corrections.propose(relabelling, labels[:1], [(corrected[:1], np.array([True]))], {1: "crab"}) == relabelling

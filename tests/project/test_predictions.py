@@ -98,6 +98,22 @@ def test_ids_that_two_splits_share_need_the_split_and_other_splits_are_not_suspe
         evaluate(Monitor(), project.folder, "train")
 
 
+def test_namesakes_in_folders_and_a_held_out_split_stay_apart(project, tmp_path):
+    for split in ("train", "test"):
+        imported(tmp_path / "p", write_coco(tmp_path / split / "labels.json"))
+        (tmp_path / "yolo" / split).mkdir(parents=True)
+        (tmp_path / "yolo" / split / "img0.txt").write_text("0 0.5 0.5 0.2 0.2 0.9")
+    assert "1 prediction on 4 images" in str(
+        adopt_predictions(Monitor(), tmp_path / "p", tmp_path / "yolo", split="test")
+    )
+    held_out = project.value("SELECT source_id FROM images WHERE held_out")
+    records = [record for record in results(coco_document()) if record["image_id"] == held_out]
+    assert "2 predictions on 1 image." in str(adopt(project.folder, records))
+    (tmp_path / "classes.txt").write_text("crab\nurchin")
+    with pytest.raises(UserError, match="should be a COCO dataset"):
+        adopt(project.folder, records, labels=tmp_path / "classes.txt")
+
+
 def test_ids_that_fit_only_by_chance_are_refused(tmp_path):
     document = coco_document(20)
     imported(tmp_path / "p", write_coco(tmp_path / "data" / "labels.json", document))

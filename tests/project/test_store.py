@@ -11,6 +11,7 @@ from core.errors import UserError
 from core.events import Monitor
 from core.jobs.exporting import export_labels
 from core.project import edits, history
+from core.project.runs import Run
 from core.project.store import FILE_NAME, Project, State
 
 
@@ -147,6 +148,15 @@ def test_a_failed_import_leaves_no_project_and_a_used_folder_is_refused(tmp_path
     assert not (tmp_path / "p").exists()
     with pytest.raises(UserError, match="not a project"):
         imported(tmp_path, write_coco(tmp_path / "labels.json"))
+
+
+def test_a_project_of_the_first_schema_is_migrated(project):
+    project.db.executescript("ALTER TABLE runs DROP COLUMN imported; PRAGMA user_version = 1")
+    project.insert("runs", {"revision": 0, "settings": "{}", "model": '{"trunk": "a"}'})
+    with Project(project.folder) as migrated:
+        assert migrated.summary() == project.summary()
+        run = Run(migrated, 1)
+    assert (run.imported, run.model) == (None, {"trunk": "a", "profile": "fast", "detector": "swipenet"})
 
 
 def test_newer_foreign_and_damaged_files_are_refused_untouched(project, tmp_path):

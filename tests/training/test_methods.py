@@ -21,7 +21,7 @@ from core.project.store import Project
 from core.settings import DETECTORS, OA_MIL, TrainSettings
 from core.training import checkpoints
 from core.training.paradigms import paradigm_for
-from core.training.recipes import recipe_for
+from core.training.recipes import Recipe, recipe_for
 
 LIGHT = TrainSettings().value("trunk")
 DEVICES = ["cpu", pytest.param("cuda:0", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]
@@ -109,6 +109,18 @@ def test_each_paradigms_weights_starts_and_candidates(project, paradigm, missed_
 def test_senseless_combinations_are_refused_by_name(choices, complaint):
     with pytest.raises(UserError, match=complaint):
         TrainSettings(**choices)
+
+
+def test_a_timed_run_stores_its_defaults(project, monkeypatch):
+    monkeypatch.setattr(Recipe, "most_epochs", lambda *_: 1)
+    settings = TrainSettings(minutes=10, paradigm="plain", input_size=96)
+    train(Monitor(), project.folder, settings)
+    assert newest_run(project).settings == settings.explicit()
+
+
+def test_only_plain_training_goes_on_for_as_long_as_it_may():
+    assert recipe_for(TrainSettings(paradigm="plain")).most_epochs(1000) > 1000
+    assert recipe_for(TrainSettings()).most_epochs(1000) == 8
 
 
 def test_the_published_network_refuses_another_trunk(project):

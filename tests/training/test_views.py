@@ -3,11 +3,14 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
+from builders import write_image
 from PIL import Image
 
 from core.boxes import Boxes
+from core.formats.images import UnreadableImage
 from core.models.spec import ModelSpec
 from core.project.store import StoredImage
+from core.training import augmented
 from core.training.augmented import AugmentedSupply
 from core.training.cached import CachedSupply
 from core.training.features import Extractor, in_batches
@@ -92,3 +95,20 @@ def test_weights_follow_their_boxes_through_crops_and_flips(tmp_path, published)
         kept.add(tuple(targets.classes.tolist()))
     assert kept == {(1,), (2,), (1, 2)}
     assert len(places) > 30
+
+
+def test_a_worker_process_makes_the_same_batches_round_after_round_and_names_a_lost_image(tmp_path, monkeypatch):
+    view = View(StoredImage(1, str(write_image(tmp_path / "a.png")), "a.png", 64, 48, "train", "labelled"), 0, (64, 48))
+    examples = Examples(Lesson(Boxes.of((9, 9, 40, 30), 1, 1), np.ones(1), np.zeros(1, bool), Boxes.of()), [1])
+    alone = AugmentedSupply(False, CPU)
+    monkeypatch.setattr(augmented, "_worker_count", lambda device: 1)
+    helped = AugmentedSupply(False, CPU)
+
+    def pixels(supply, seed):
+        batches = supply.feed(examples, [view], 1, 1).batches(np.random.default_rng(seed))
+        return torch.cat([inputs.tensors[0] for inputs, _ in islice(batches, 3)])
+
+    assert all(torch.equal(pixels(alone, seed), pixels(helped, seed)) for seed in (1, 2))
+    (tmp_path / "a.png").unlink()
+    with pytest.raises(UnreadableImage, match=r"^\S+a.png"):
+        pixels(helped, 3)

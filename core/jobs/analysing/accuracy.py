@@ -12,7 +12,7 @@ from core.analysis.matching import FOUND_SCORE
 from core.analysis.metrics import COCO_RECALLS, Judged, judge, precision_curves
 from core.jobs.analysing.subjects import Subject
 
-_MOST_PANELS = 9
+_MOST_CLASSES = 8  # in a chart that needs a colour or a panel for each
 BACKGROUND = "(background)"
 
 
@@ -34,22 +34,22 @@ def ap_by_class(subjects: Sequence[Subject]) -> Chart:
 def _by_class(
     subjects: Sequence[Subject], values: Sequence[Mapping[int, Sequence]], blank: Panel, x: Sequence[float] = ()
 ) -> list[Panel]:
-    """One run gets a series for each class. Several get a panel for each of the commonest classes."""
+    """For each of the commonest classes: a series if there is one run, or else a panel."""
     names, labels = subjects[0].truth.class_names, subjects[0].truth.labels
 
     def series(name: str, shares: Sequence) -> Series:
         return Series(name, [None if share is None else 100 * float(share) for share in shares], x)
 
+    commonest = sorted(sorted(values[0], key=lambda class_id: -np.sum(labels.class_ids == class_id))[:_MOST_CLASSES])
     if len(subjects) == 1:
-        return [replace(blank, series=[series(names[class_id], each) for class_id, each in values[0].items()])]
-    commonest = sorted(values[0], key=lambda class_id: -np.sum(labels.class_ids == class_id))[:_MOST_PANELS]
+        return [replace(blank, series=[series(names[class_id], values[0][class_id]) for class_id in commonest])]
     return [
         replace(
             blank,
             title=names[class_id],
             series=[series(s.run.title, each[class_id]) for s, each in zip(subjects, values, strict=True)],
         )
-        for class_id in sorted(commonest)
+        for class_id in commonest
     ]
 
 
@@ -72,7 +72,7 @@ def ap_by_size(subjects: Sequence[Subject]) -> Chart:
         "ap-by-size",
         "AP by size",
         "By area within each class: XS is the smallest tenth, S the next fifth, M the middle two fifths, L the next "
-        "fifth and XL the largest tenth.",
+        "fifth and XL the largest tenth. A class with under six labels leaves some of these empty.",
         _by_class(subjects, values, Panel("", Style.BARS, "", "AP50", [], list(diagnosis.SIZES))),
     )
 

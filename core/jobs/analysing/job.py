@@ -43,7 +43,7 @@ def analyse(
                 monitor.emit(Notice(f"Run {other.id} is left out: it does not cover the {truth.split} split."))
         monitor.progress("Scoring")
         subject = subjects[0]
-        confusion = diagnosis.confusion(subject.fused, truth.labels, np.array(list(truth.class_names)))
+        confusion = diagnosis.confusion(subject.fused, truth.labels, np.array(list(truth.class_names)), truth.ignored)
         charts = [
             accuracy.ap_by_class(subjects),
             accuracy.precision_recall(subjects),

@@ -35,9 +35,10 @@ class Subject:
         return [self.truth.voc_ap50(self.by_round[each.number]) for each in self.run.rounds]
 
     @cached_property
-    def ensemble_ap50(self) -> list[float]:
+    def ensemble_ap50(self) -> list[float | None]:
         """Of the ensemble as it stood after each round."""
-        return [self.truth.voc_ap50(ensemble.fuse(self.by_round, dict(each.members))) for each in self.run.rounds]
+        stood = (dict(each.members) for each in self.run.rounds)
+        return [self.truth.voc_ap50(ensemble.fuse(self.by_round, members)) if members else None for members in stood]
 
     def ap50_by_size(self, order: Sequence[int]) -> list[float]:
         """Of the first of these rounds, of the first two together, and so on."""

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import FeaturePyramidNetwork
 
@@ -56,7 +56,3 @@ def weighed(outputs: Tensor, weights: Tensor) -> Tensor:
     return outputs.detach() + weights.view(*weights.shape, *[1] * (outputs.ndim - weights.ndim)) * (
         outputs - outputs.detach()
     )
-
-
-def group_norm(channels: int) -> nn.Module:
-    return nn.GroupNorm(16, channels)

@@ -15,6 +15,7 @@ from core.models.targets import Targets
 from core.settings import OaMil
 
 Outputs = dict[str, Tensor]
+_SURE_LOGIT = 100.0
 
 
 class Reductions(nn.ModuleList):
@@ -29,6 +30,10 @@ class Reductions(nn.ModuleList):
 
     def forward(self, maps: Sequence[Tensor]) -> dict[int, Tensor]:
         return {level: reduce(features) for level, (reduce, features) in enumerate(zip(self, maps, strict=True))}
+
+
+def _total(losses: dict[str, Tensor]) -> Tensor:
+    return torch.stack(list(losses.values())).sum()
 
 
 def _weighed(outputs: Outputs, targets: list[dict[str, Tensor]], matches: list[Tensor]) -> Outputs:
@@ -85,7 +90,11 @@ class Ssd(_Dense):
         outputs, anchors, _ = self._run(seen)
         each = self._by_image(targets, anchors)
         matches = self._matches(each, anchors[0])
-        return sum(self.model.compute_loss(each, _weighed(outputs, each, matches), anchors, matches).values())
+        # Ignored anchors must look like sure background, or they would use up the quota of hard negatives.
+        ignored = torch.stack([target["ignored"] for target in each]) & (torch.stack(matches) < 0)
+        outputs["cls_logits"] = outputs["cls_logits"].clone()
+        outputs["cls_logits"][..., 0].masked_fill_(ignored, _SURE_LOGIT)
+        return _total(self.model.compute_loss(each, _weighed(outputs, each, matches), anchors, matches))
 
     def detect(self, seen: Seen) -> list[Found]:
         return self._found(seen, *self._run(seen)[:2])
@@ -115,7 +124,7 @@ class _OnPyramid(_Dense):
 class Fcos(_OnPyramid):
     def loss(self, seen: Seen, targets: Targets, position: float | None) -> Tensor:
         outputs, anchors, cells = self._run(seen)
-        return sum(self.model.compute_loss(self._by_image(targets, anchors), outputs, anchors, cells).values())
+        return _total(self.model.compute_loss(self._by_image(targets, anchors), outputs, anchors, cells))
 
 
 class Retinanet(_OnPyramid):
@@ -125,7 +134,7 @@ class Retinanet(_OnPyramid):
         if self.mil and position is not None:
             boxes, selection = self._mine(seen, outputs, anchors[0], targets, position)
             targets = targets._replace(boxes=boxes)
-        return sum(self.model.compute_loss(self._by_image(targets, anchors), outputs, anchors).values(), selection)
+        return _total(self.model.compute_loss(self._by_image(targets, anchors), outputs, anchors)) + selection
 
     def correct(self, seen: Seen, targets: Targets) -> Tensor:
         outputs, anchors, _ = self._run(seen)

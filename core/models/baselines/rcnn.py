@@ -19,6 +19,17 @@ from core.settings import OaMil
 Features = dict[str, Tensor]
 
 
+def _joined(
+    each: list[dict[str, Tensor]], proposals: list[Tensor], matches: list[Tensor], labels: list[Tensor]
+) -> tuple[Tensor, Tensor, Tensor]:
+    """All the images' proposals, the image of each, and its object's row in the targets or -1."""
+    owners = [torch.full_like(matched, -1) for matched in matches]
+    for owner, matched, label, target in zip(owners, matches, labels, each, strict=True):
+        owner[label > 0] = target["rows"][matched[label > 0]]
+    images = [torch.full_like(owner, image) for image, owner in enumerate(owners)]
+    return torch.cat(proposals), torch.cat(images), torch.cat(owners)
+
+
 class FasterRcnn(Detector):
     def __init__(self, trunk: nn.Module | None, model: Any, mil: OaMil | None) -> None:
         super().__init__(trunk, mil)
@@ -27,8 +38,8 @@ class FasterRcnn(Detector):
     def loss(self, seen: Seen, targets: Targets, position: float | None) -> Tensor:
         features = quickly(self.model.backbone, seen.maps)
         each = by_image(targets, len(features["0"]), first_class=1)
-        proposals, loss = self._first_stage(seen, features, targets, each)
-        proposals, images, owners = self._sample(proposals, each)
+        proposed, loss = self._first_stage(seen, features, targets, each)
+        proposals, images, owners = _joined(each, *self.model.roi_heads.select_training_samples(proposed, each)[:3])
         logits, offsets = self._second_stage(seen, features, proposals, images)
 
         positive, boxes = owners >= 0, targets.boxes
@@ -70,15 +81,6 @@ class FasterRcnn(Detector):
         losses = rpn.compute_loss(objectness, offsets, labels, rpn.box_coder.encode(matched_boxes, anchors))
         return proposals, losses[0] + losses[1]
 
-    def _sample(self, proposals: list[Tensor], each: list[dict[str, Tensor]]) -> tuple[Tensor, Tensor, Tensor]:
-        """The sampled proposals, the image of each, and its object's row in the targets or -1."""
-        proposals, matches, labels, _ = self.model.roi_heads.select_training_samples(proposals, each)
-        owners = [torch.full_like(matched, -1) for matched in matches]
-        for owner, matched, label, target in zip(owners, matches, labels, each, strict=True):
-            owner[label > 0] = target["rows"][matched[label > 0]]
-        images = [torch.full_like(owner, image) for image, owner in enumerate(owners)]
-        return torch.cat(proposals), torch.cat(images), torch.cat(owners)
-
     def _second_stage(self, seen: Seen, features: Features, boxes: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
         """Class logits, and offsets for every class, of boxes that come image after image."""
         heads, count = self.model.roi_heads, len(features["0"])
@@ -98,9 +100,12 @@ class FasterRcnn(Detector):
 
     def correct(self, seen: Seen, targets: Targets) -> Tensor:
         features = quickly(self.model.backbone, seen.maps)
-        proposals, _ = self.model.rpn(image_list(seen, features["0"]), features)
-        proposals, images, owners = self._sample(proposals, by_image(targets, len(proposals), first_class=1))
-        proposals, images, owners = (column[owners >= 0] for column in (proposals, images, owners))
+        heads, each = self.model.roi_heads, by_image(targets, len(features["0"]), first_class=1)
+        boxes, labels = ([target[field] for target in each] for field in ("boxes", "labels"))
+        # Nothing is sampled here, so that every object gets a bag, in a clump too.
+        proposed = heads.add_gt_proposals(self.model.rpn(image_list(seen, features["0"]), features)[0], boxes)
+        joined = _joined(each, proposed, *heads.assign_targets_to_proposals(proposed, boxes, labels))
+        proposals, images, owners = (column[joined[2] >= 0] for column in joined)
         _, offsets = self._second_stage(seen, features, proposals, images)
         instances = next(self._refined(seen, features, targets, proposals, offsets, owners))
         assert self.mil
