@@ -56,6 +56,8 @@ OA_MIL = {
     "retinanet": OaMil(0.5, 0.5, 3, 0.1),
     "faster-rcnn": OaMil(7.5, 0.85, 4, 0.1),
 }
+# A thin Faster R-CNN is seldom sure enough for the published gamma to move a box at all.
+_THIN_OA_MIL = OA_MIL | {"faster-rcnn": OaMil(1.0, 0.6, 4, 0.1)}
 _OA_MIL_OPTIONS = ("oa_gamma", "oa_theta", "oa_extensions", "oa_lambda")
 _ROUNDS: dict[str, dict[str, int]] = {
     "cma": {"necma_rounds": 3, "nlcma_rounds": 3},
@@ -146,14 +148,14 @@ class TrainSettings:
     def defaults(self) -> dict[str, Any]:
         """For each option that applies to this profile, paradigm and detector."""
         trunk = "mobilenetv3_large_100.ra_in1k" if self.profile == "fast" else "resnet50.a1_in1k"
-        mil = dict(zip(_OA_MIL_OPTIONS, OA_MIL[self.detector], strict=True)) if self.oa_mil else {}
+        mil = (OA_MIL if self.profile == "paper" else _THIN_OA_MIL)[self.detector] if self.oa_mil else ()
         return {
             "trunk": "vgg16.tv_in1k" if self.on_vgg else trunk,
             "input_size": PAPER_SIDE if self.profile == "paper" else None,  # None is fitted to the boxes
             "batch_size": 8 if self.profile == "fast" else 16,
             "learning_rate": {"fast": 1e-2, "full": 4e-3, "paper": 1e-4}[self.profile],
             **_ROUNDS[self.paradigm],
-            **mil,
+            **dict(zip(_OA_MIL_OPTIONS, mil, strict=False)),
         }
 
     def value(self, option: str) -> Any:

@@ -47,7 +47,7 @@ class PanelPlot(Plot):
 
     def _draw_lines(self, colours: dict[str, QColor]) -> None:
         style, places = self.panel.style, [x for series in self.panel.series for x in series.x]
-        for series in self.panel.series:
+        for series, size in zip(self.panel.series, self.panel.marker_sizes(), strict=True):
             self.plot(
                 np.array(series.x, float),
                 np.array(series.y, float),
@@ -55,7 +55,10 @@ class PanelPlot(Plot):
                 symbol=None if style is Style.LINES else "o",
                 symbolBrush=colours[series.name],
                 symbolPen=None,
+                symbolSize=size,
             )
+        if style is not Style.LINES:
+            self.setYRange(*self.panel.y_range(), padding=0)
         if style is Style.STEPS:
             self.getAxis("bottom").setTicks([[(x, f"{x:g}") for x in set(places)]])
         if style is Style.POINTS:

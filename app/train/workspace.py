@@ -17,7 +17,7 @@ from core.errors import UserError
 from core.events import Event, LossMeasured, Notice, Progress, RoundFinished, RunStarted
 from core.jobs import training
 from core.jobs.process import Failed, Outcome, Succeeded
-from core.project.runs import run_ids
+from core.project.runs import Run, run_ids
 from core.settings import suggested_minutes
 from core.wording import clock, counted
 
@@ -33,6 +33,14 @@ _ROUND_HEADINGS = {
 }
 
 
+def _standing(run: Run | None) -> str:
+    if run is None:
+        return "Press Start. The first suspects appear after one round, and you can go on editing meanwhile."
+    if run.imported:
+        return f"Run {run.id} holds imported predictions, so it has no training to show."
+    return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} on validation."
+
+
 class TrainWorkspace(QWidget):
     activity_changed = Signal(str)  # a few words for the status bar; empty when idle
 
@@ -40,7 +48,6 @@ class TrainWorkspace(QWidget):
         super().__init__()
         self._session = session
         self._worker: Worker | None = None
-        self._training: int | None = None  # the run under way
         self.start_button = button("Start", self.start, "play", "primary")
         self.resume_button = button("Resume", partial(self.start, resume=True), "step-forward")
         self.resume_button.setToolTip("Go on from the last finished round, with the labels as they were then")
@@ -67,11 +74,6 @@ class TrainWorkspace(QWidget):
         session.run_changed.connect(self._show_run)
         session.labels_changed.connect(self._show_standing)
         self._show_run()
-        self.task.setText(
-            f"Run {session.run.id}: the ensemble has AP50 {100 * session.run.ap50:.1f} on validation."
-            if session.run and not session.run.imported
-            else "Press Start. The first suspects appear after one round, and you can go on editing meanwhile."
-        )
         probe = Worker(training.list_devices, self)
         probe.ended.connect(self._offer_devices)
         probe.start()
@@ -121,7 +123,6 @@ class TrainWorkspace(QWidget):
                 session.said.emit(message)
             case RunStarted(run_id):
                 session.reload_images()  # validation images may have been held out just now
-                self._training = run_id
                 session.choose_run(run_id)
                 earlier = session.run.rounds if session.run and session.run.id == run_id else []
                 self.loss.show_rounds(earlier)
@@ -132,7 +133,7 @@ class TrainWorkspace(QWidget):
                 session.said.emit(summary)
 
     def _end(self, outcome: Outcome) -> None:
-        self._worker = self._training = None
+        self._worker = None
         self.time_left.clear()
         self.activity_changed.emit("")
         self._bar.show_fraction(float(isinstance(outcome, Succeeded)))
@@ -152,8 +153,9 @@ class TrainWorkspace(QWidget):
     def _show_run(self) -> None:
         run, shown = self._session.run, self._session.round
         rounds = run.rounds if run and not run.imported else []
-        if self._training is None:  # otherwise the curve is live
+        if not self.running:  # otherwise these two are live
             self.loss.show_rounds(rounds)
+            self.task.setText(_standing(run))
         self._accuracy.show_rounds(rounds)
         self.weights.show_round(shown)
         self.rounds.set_rows(
@@ -180,7 +182,7 @@ class TrainWorkspace(QWidget):
     def _show_standing(self) -> None:
         run, newest = self._session.run, max(run_ids(self._session.project, trained=True), default=None)
         self.start_button.setVisible(not self.running)
-        self.start_button.setText("Train again" if run else "Start")
+        self.start_button.setText("Train again" if newest else "Start")
         self.resume_button.setVisible(not self.running and run is not None and not run.finished and run.id == newest)
         self.stop_button.setVisible(self.running)
         self.stop_button.setEnabled(True)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+_LEAST_SPAN = 4.0  # points of AP
+
 
 class Style(StrEnum):
     LINES = "lines"
@@ -41,6 +43,16 @@ class Panel:
             if stacked:
                 bottoms = [bottom + height for bottom, height in zip(bottoms, heights, strict=True)]
         return bars
+
+    def y_range(self) -> tuple[float, float]:
+        """For marked points: never so narrow that chance looks like a trend."""
+        values = [value for series in self.series for value in series.y if value is not None]
+        margin = max(_LEAST_SPAN - (max(values) - min(values)), 0) / 2 + 0.08 * (max(values) - min(values))
+        return min(values) - margin, max(values) + margin
+
+    def marker_sizes(self) -> list[float]:
+        """The first series' are larger, so that it shows where the second lies on it."""
+        return [11 if index == 0 else 7 for index in range(len(self.series))]
 
     def shades(self) -> list[list[float]]:
         """Each cell of a matrix as a share of its row."""

@@ -74,6 +74,8 @@ def member_weights(q: Array, alphas: Array) -> Array:
 
 def fuse(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> Boxes:
     """Eq. 19-21, with both arguments keyed by round. Dividing by the largest lambda keeps scores within 0 to 1."""
+    if len(weights) == 1:
+        return detections[next(iter(weights))]  # a round's own are suppressed already
     largest = max(weights.values())
     return suppress(
         Boxes.join(
@@ -83,11 +85,10 @@ def fuse(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> Boxes
     )
 
 
-def fuse_all(detections: Mapping[int, Boxes], found: Mapping[int, Array], alphas: Mapping[int, float]) -> Boxes:
-    """Every round in `detections` with its lambda, without selection."""
-    q = q_matrix([found[number] for number in detections])
-    lambdas = member_weights(q, np.array([alphas[number] for number in detections]))
-    return fuse(detections, dict(zip(detections, lambdas.tolist(), strict=True)))
+def lambdas_of(rounds: Sequence[int], found: Mapping[int, Array], alphas: Mapping[int, float]) -> dict[int, float]:
+    """Eq. 18 for an ensemble of just these rounds."""
+    q = q_matrix([found[number] for number in rounds])
+    return dict(zip(rounds, member_weights(q, np.array([alphas[number] for number in rounds])).tolist(), strict=True))
 
 
 def suppress(detections: Boxes, max_iou: float = NMS_IOU) -> Boxes:
@@ -95,10 +96,13 @@ def suppress(detections: Boxes, max_iou: float = NMS_IOU) -> Boxes:
     xywh = np.hstack([detections.xyxy[:, :2], detections.sizes])
     kept = [np.zeros(0, np.int64)]
     for _, rows in detections.rows_by_image():
-        winners = cv2.dnn.NMSBoxesBatched(
-            xywh[rows].tolist(), detections.scores[rows].tolist(), detections.class_ids[rows].tolist(), 0, max_iou
-        )
-        kept.append(rows[np.asarray(winners, np.int64)])
+        # Class by class, as the work grows with the square of the boxes in one call.
+        classes, winners = detections.class_ids[rows], []
+        for own in (rows[classes == class_id] for class_id in np.unique(classes)):
+            winners += own[
+                list(cv2.dnn.NMSBoxes(xywh[own].tolist(), detections.scores[own].tolist(), 0, max_iou))
+            ].tolist()
+        kept.append(np.array(winners, np.int64)[np.argsort(-detections.scores[winners], kind="stable")])
     return detections[np.concatenate(kept)]
 
 
@@ -118,13 +122,9 @@ def select(
     order = greedy_order(q, int(np.argmax([score(detections[number]) for number in rounds])))
     rounds, q = [rounds[i] for i in order], q[np.ix_(order, order)]
 
-    def weights_of(size: int) -> dict[int, float]:
-        lambdas = member_weights(q[:size, :size], np.array([alphas[number] for number in rounds[:size]]))
-        return dict(zip(rounds[:size], lambdas.tolist(), strict=True))
-
-    scores = [score(fuse(detections, weights_of(size))) for size in range(1, len(rounds) + 1)]
+    scores = [score(fuse(detections, lambdas_of(rounds[:size], found, alphas))) for size in range(1, len(rounds) + 1)]
     size = int(np.argmax(scores)) + 1
-    weights, diversities = weights_of(size), diversity(q[:size, :size]).tolist()
+    weights, diversities = lambdas_of(rounds[:size], found, alphas), diversity(q[:size, :size]).tolist()
     return [
         Pick(number, scores[i], diversities[i] if i < size else None, weights.get(number))
         for i, number in enumerate(rounds)

@@ -165,8 +165,8 @@ class Run:
         return self.fuse({number: self.detections(number, image_ids) for number in self.members})
 
     def fuse(self, detections: Mapping[int, Boxes]) -> Boxes:
-        """The ensemble's detections from its members'. Imported ones are scored just as they came."""
-        return detections[1] if self.imported else ensemble.fuse(detections, self.members)
+        """The ensemble's detections from its members'."""
+        return ensemble.fuse(detections, self.members)
 
     def covers(self, image_ids: Array) -> bool:
         """Whether it has detections for all these images, or could make them."""

@@ -10,6 +10,7 @@ from lightning_fabric import Fabric
 
 from core.errors import UserError
 from core.settings import BEST_DEVICE, Device
+from core.wording import counted
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 
@@ -24,7 +25,7 @@ def available() -> list[Device]:
     ]
     if torch.backends.mps.is_available():
         devices.append(Device("mps", "Apple GPU"))
-    return [*devices, Device("cpu", f"CPU, {torch.get_num_threads()} threads")]
+    return [*devices, Device("cpu", f"CPU, {counted(torch.get_num_threads(), 'thread')}")]
 
 
 def fabric_on(wanted: str) -> Fabric:

@@ -76,8 +76,10 @@ def _draw(axes: Axes, panel: Panel, colours: dict[str, str]) -> None:
             axes.bar(centres, heights, width, bottoms, color=colours[series.name])
     else:
         shape = {Style.LINES: "-", Style.STEPS: "o-", Style.POINTS: "o"}[panel.style]
-        for series in panel.series:
-            axes.plot(series.x, np.array(series.y, float), shape, color=colours[series.name])
+        for series, size in zip(panel.series, panel.marker_sizes(), strict=True):
+            axes.plot(series.x, np.array(series.y, float), shape, color=colours[series.name], markersize=0.75 * size)
+        if panel.style is not Style.LINES:
+            axes.set_ylim(panel.y_range())
         axes.grid(alpha=0.25)
         if panel.style is Style.STEPS:
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -1,7 +1,7 @@
 """The runs under analysis, with their detections on one split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from core.analysis import ensemble
@@ -17,6 +17,7 @@ class Subject:
     run: Run
     truth: Truth
     by_round: dict[int, Boxes]
+    _scored: dict[frozenset[int], float] = field(default_factory=dict)
 
     @cached_property
     def fused(self) -> Boxes:
@@ -30,25 +31,27 @@ class Subject:
     def evaluation(self) -> Evaluation:
         return self.truth.score(self.run, self.fused)
 
-    @cached_property
-    def single_ap50(self) -> list[float]:
-        return [self.truth.voc_ap50(self.by_round[each.number]) for each in self.run.rounds]
+    def _voc_ap50(self, members: dict[int, float]) -> float:
+        """Many charts come back to the same few ensembles, whose rounds decide their lambdas."""
+        if frozenset(members) not in self._scored:
+            self._scored[frozenset(members)] = self.truth.voc_ap50(ensemble.fuse(self.by_round, members))
+        return self._scored[frozenset(members)]
 
-    @cached_property
+    @property
+    def single_ap50(self) -> list[float]:
+        return [self._voc_ap50({each.number: 1}) for each in self.run.rounds]
+
+    @property
     def ensemble_ap50(self) -> list[float | None]:
         """Of the ensemble as it stood after each round."""
-        stood = (dict(each.members) for each in self.run.rounds)
-        return [self.truth.voc_ap50(ensemble.fuse(self.by_round, members)) if members else None for members in stood]
+        return [self._voc_ap50(dict(each.members)) if each.members else None for each in self.run.rounds]
 
     def ap50_by_size(self, order: Sequence[int]) -> list[float]:
         """Of the first of these rounds, of the first two together, and so on."""
         counted = self.run.snapshot.counted_in("val")
         found = {each.number: each.found[counted] for each in self.run.rounds}
         alphas = {each.number: each.alpha for each in self.run.rounds}
-        return [
-            self.truth.voc_ap50(ensemble.fuse_all({n: self.by_round[n] for n in order[:size]}, found, alphas))
-            for size in range(1, len(order) + 1)
-        ]
+        return [self._voc_ap50(ensemble.lambdas_of(order[:size], found, alphas)) for size in range(1, len(order) + 1)]
 
     def speed(self, numbers: Sequence[int]) -> float | None:
         """Images a second, of these rounds together."""

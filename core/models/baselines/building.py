@@ -68,6 +68,7 @@ def thin(spec: ModelSpec, trunk: Trunk | None, channels: Sequence[int], widening
         return Fcos(trunk, detection.FCOS(pyramid, classes, anchor_generator=anchors, head=head, **limits))
     if spec.detector == "retinanet":
         anchors, head = _fitted_anchors(spec), RetinaNetHead(width, ANCHORS_PER_CELL, classes)
+        limits |= {"fg_iou_thresh": 0.4, "bg_iou_thresh": 0.35}  # so few anchors would leave too few positives
         for tower in (head.classification_head, head.regression_head):
             tower.conv = tower.conv[:2]
         return Retinanet(
