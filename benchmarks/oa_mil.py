@@ -9,6 +9,7 @@ misses its target.
 """
 
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -32,8 +33,10 @@ def main() -> None:
 
     def measure(project: Path, seed: int, *choices: object) -> dict[str, Any]:
         common = "--paradigm", "plain", "--minutes", options.minutes, "--seed", seed, "--device", options.device
+        started = time.monotonic()
         output(SWIPENET, "train", project, *common, *choices)
-        return {"test": test_scores(options.data, options.tools, project, options.device), "run": newest_run(project)}
+        result = {"seconds": time.monotonic() - started, "run": newest_run(project)}
+        return result | {"test": test_scores(options.data, options.tools, project, options.device)}
 
     rows: list[list[object]] = []
     gains: dict[str, list[float]] = {detector: [] for detector in options.detectors}
@@ -49,7 +52,10 @@ def main() -> None:
                 for flag in ((), ("--oa-mil",))
             )
             gains[detector].append(with_it["test"]["ap50"] - without["test"]["ap50"])
-            described = [f"{each['test']}, {each['run']['rounds'][0]['epochs']} epochs" for each in (without, with_it)]
+            described = [
+                f"{each['test']}, {each['run']['rounds'][0]['epochs']} epochs, {each['seconds']:.0f} s"
+                for each in (without, with_it)
+            ]
             rows.append([detector, seed, *described, gains[detector][-1]])
     print(table(["Detector", "Seed", "Plain", "With OA-MIL", "Gain in AP50"], rows))
     if gains.get("swipenet") and mean(gains["swipenet"]) < LEAST_GAIN:

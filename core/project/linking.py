@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from pathlib import PurePosixPath
 from sqlite3 import Row
 from typing import NamedTuple
@@ -76,12 +77,15 @@ def _path(name: str) -> PurePosixPath:
 
 def _images(predictions: Predictions, keys: set[str], images: Sequence[Row], split: str | None) -> dict[str, Row]:
     stems = [_path(image["path"]).stem for image in images]
-    by_stem = _index(images, stems)
+    in_folder: dict[tuple[str, str], set[int]] = defaultdict(set)  # the folder "" holds every namesake
+    for row, (image, stem) in enumerate(zip(images, stems, strict=True)):
+        for folder in ("", *_path(image["path"]).parent.parts):
+            in_folder[stem, folder].add(row)
 
     def named(path: PurePosixPath, stem: str) -> list[Row]:
-        """Of namesakes, those whose folders have most in common with `path`'s."""
-        shared = [len(set(_path(image["path"]).parts) & set(path.parts)) for image in by_stem.get(stem, [])]
-        return [image for image, count in zip(by_stem.get(stem, []), shared, strict=True) if count == max(shared)]
+        """Namesakes are told apart by the folders in `path`, the most telling first."""
+        groups = sorted(filter(None, (in_folder.get((stem, folder)) for folder in ("", *path.parent.parts))), key=len)
+        return [images[row] for row in sorted(reduce(lambda a, b: a & b or a, groups))] if groups else []
 
     if predictions.is_yolo:
         found = {key: named(_path(key), _path(key).name) for key in keys}

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from lightning_fabric import Fabric
 
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.models.detector import Detector
 from core.models.spec import STRIDES, ModelSpec, fit_anchor_sizes, fit_input_size, oriented
 from core.models.trunk import Trunk
@@ -97,9 +97,9 @@ def measure_costs(
     def on_step(position: float, loss: float | None) -> None:
         training.lap(len(probed))
         if training.enough:
-            raise StopIteration
+            raise Cancelled
 
-    with suppress(StopIteration):
+    with suppress(Cancelled):
         loop.fit(fabric, detector, feed, recipe, loop.Allowance(6), np.random.default_rng(0), on_step)
     detection = _Stopwatch()
     while detection.laps < 3 and not detection.enough:

@@ -96,11 +96,8 @@ class Trainer:
             self._paradigm = paradigm_for(self._settings)
 
     def _fill(self, views: list[View], number: int) -> None:
-        missing, before, after = (
-            self._supply.missing(views),
-            self._costs.views[:number],
-            self._costs.views[number + 1 :],
-        )
+        missing = self._supply.missing(views)
+        before, after = self._costs.views[:number], self._costs.views[number + 1 :]
         task = "Preparing mirrored and zoomed copies" if number else f"Looking at {counted(len(missing), 'image')}"
         started = time.monotonic()
         for done in self._supply.fill(missing):
