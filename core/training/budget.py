@@ -12,6 +12,7 @@ from core.wording import counted
 _LEAST_EPOCHS = 1.0  # a run that cannot manage this is refused
 _USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
 _MOST_SHARE_FOR_VIEWS = 0.15
+_MOST_SHARE_IN_RESERVE = 0.2
 _SECONDS_TO_FINISH = 3.0  # to report, and for Python and torch to shut down
 _SECONDS_BETWEEN_REPORTS = 0.2
 
@@ -24,6 +25,7 @@ class Costs:
     epoch: float
     assessment: float  # to run a round's detector on every image, rank the suspects and store it all
     extraction: float = 0.0  # to read one image, and run a shared trunk on it
+    guessed: bool = False  # `assessment` was timed on a barely trained detector, which finds less
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,10 @@ def round_seconds(seconds: float, efforts: Sequence[float], costs: Costs) -> flo
     """The training time of the first of the remaining rounds. Each gets a useful least, and effort shares the rest."""
     for_training = seconds - _SECONDS_TO_FINISH - len(efforts) * costs.assessment
     least = min(_USEFUL_EPOCHS * costs.epoch, for_training / len(efforts))
-    return max(least + (for_training - len(efforts) * least) * efforts[0] / sum(efforts), 0.01)
+    share = least + (for_training - len(efforts) * least) * efforts[0] / sum(efforts)
+    if costs.guessed and len(efforts) == 1:  # no later round can make up for a wrong guess
+        share -= min(costs.assessment, _MOST_SHARE_IN_RESERVE * share)
+    return max(share, 0.01)
 
 
 class Clock:

@@ -112,6 +112,7 @@ def measure_costs(
         len(snapshot.images_in("train")) * training.seconds_each,
         len(snapshot.images) * detection.seconds_each * (_BOOKKEEPING + bool(detector.mil)),
         extraction.seconds_each,
+        guessed=True,
     )
 
 

@@ -184,7 +184,9 @@ class Trainer:
             corrected=corrected,
         )
         self._store(finished, detections)
-        self._costs = replace(self._costs, epoch=(trained - started) / epochs, assessment=time.monotonic() - trained)
+        self._costs = replace(
+            self._costs, epoch=(trained - started) / epochs, assessment=time.monotonic() - trained, guessed=False
+        )
 
     def _store(self, finished: Round, detections: Boxes) -> None:
         run, snapshot, number, rounds = self.run, self.run.snapshot, finished.number, [*self.run.rounds, finished]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from core.errors import UserError
@@ -36,3 +38,9 @@ def test_rounds_use_up_the_time_and_no_more():
         efforts.pop(0)
     assert 0 < left < 5
     assert taken[2] > taken[0] > taken[3]
+
+
+def test_a_lone_round_keeps_time_for_an_assessment_that_takes_twice_the_guess():
+    guessed = replace(COSTS, guessed=True)
+    assert 295 < round_seconds(300, [1], guessed) + 2 * COSTS.assessment < 300
+    assert round_seconds(15, [1], guessed) > 4

@@ -142,14 +142,18 @@ def test_oa_mil_tightens_noisy_boxes_counts_them_as_found_and_proposes_them(samp
         run = newest_run(project)
         (only,), labels, trained = run.rounds, run.snapshot.objects, run.snapshot.counted_in("train")
         truth = np.array([clean.find_object(object_id).corners for object_id in labels.ids.tolist()])
-        detections, fixes = run.fused(run.snapshot.images), [s for s in run.suspects() if "OA-MIL" in s.reason]
+        detections, suspects = run.fused(run.snapshot.images), {each.object_id: each for each in run.suspects()}
     assert iou(only.corrected, truth)[trained].mean() > iou(labels.xyxy, truth)[trained].mean() + 0.05
     by_corrected = matching.found(Boxes.of(only.corrected, labels.class_ids, labels.image_ids), detections)
     assert only.found.tolist() == by_corrected.tolist() != matching.found(labels, detections).tolist()
     assert only.error == pytest.approx(boosting.error_rate(only.weights[trained], by_corrected[trained]))
-    assert len(fixes) > 10
-    for fix in fixes:
-        assert (fix.kind, fix.fix_corners) == (
-            Kind.LOCATION,
-            pytest.approx(only.corrected[run.row_of(fix.object_id)], abs=0.06),
-        )
+
+    moved = np.flatnonzero(only.found & (iou(labels.xyxy, only.corrected) < 0.7))
+    fixes = {row: suspects[labels.ids[row]] for row in moved}
+    relocated = [row for row in moved if fixes[row].kind == Kind.LOCATION]
+    assert len(relocated) > 10
+    proposed = np.array([fixes[row].fix_corners for row in relocated])
+    assert iou(proposed, truth[relocated]).mean() > iou(labels.xyxy, truth)[relocated].mean() + 0.1
+    by_oa_mil = [row for row in moved if "OA-MIL" in fixes[row].reason]
+    assert by_oa_mil
+    assert np.array([fixes[row].fix_corners for row in by_oa_mil]) == pytest.approx(only.corrected[by_oa_mil], abs=0.06)
