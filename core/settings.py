@@ -58,6 +58,8 @@ OA_MIL = {
 }
 # A thin Faster R-CNN is seldom sure enough for the published gamma to move a box at all.
 _THIN_OA_MIL = OA_MIL | {"faster-rcnn": OaMil(1.0, 0.6, 4, 0.1)}
+# In `fast`, one-stage detectors select a mean over the round, which is steady enough to get more say.
+_FAST_OA_MIL = _THIN_OA_MIL | dict.fromkeys(("swipenet", "retinanet"), OaMil(1.0, 0.85, 3, 0.1))
 _OA_MIL_OPTIONS = ("oa_gamma", "oa_theta", "oa_extensions", "oa_lambda")
 _ROUNDS: dict[str, dict[str, int]] = {
     "cma": {"necma_rounds": 3, "nlcma_rounds": 3},
@@ -148,7 +150,8 @@ class TrainSettings:
     def defaults(self) -> dict[str, Any]:
         """For each option that applies to this profile, paradigm and detector."""
         trunk = "mobilenetv3_large_100.ra_in1k" if self.profile == "fast" else "resnet50.a1_in1k"
-        mil = (OA_MIL if self.profile == "paper" else _THIN_OA_MIL)[self.detector] if self.oa_mil else ()
+        by_detector = {"fast": _FAST_OA_MIL, "full": _THIN_OA_MIL, "paper": OA_MIL}[self.profile]
+        mil = by_detector[self.detector] if self.oa_mil else ()
         return {
             "trunk": "vgg16.tv_in1k" if self.on_vgg else trunk,
             "input_size": PAPER_SIDE if self.profile == "paper" else None,  # None is fitted to the boxes

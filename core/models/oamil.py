@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from core.models.memory import Memory
 from core.models.targets import Targets, best_of_each
 from core.settings import OaMil
 
@@ -27,13 +28,28 @@ def selection_loss(instances: Instances, targets: Targets) -> Tensor:
     return (targets.weights[objects] * (1 - instances.scores[best]) / counts[classes]).sum() / max(len(counts), 1)
 
 
+def _blend(labels: Tensor, boxes: Tensor, scores: Tensor, trusted: Tensor, mil: OaMil) -> Tensor:
+    return labels.lerp(boxes, (scores.pow(mil.gamma).clamp(max=mil.theta) * ~trusted)[:, None])
+
+
 @torch.no_grad()
 def select(instances: Instances, targets: Targets, mil: OaMil) -> Tensor:
     """Instance selection: each label moves towards its bag's best instance, the further the surer that is."""
     best = best_of_each(instances.bags, instances.scores)
     objects = instances.bags[best]
-    say = instances.scores[best].pow(mil.gamma).clamp(max=mil.theta) * ~targets.trusted[objects]
-    return targets.boxes.index_copy(0, objects, targets.boxes[objects].lerp(instances.boxes[best], say[:, None]))
+    moved = _blend(targets.boxes[objects], instances.boxes[best], instances.scores[best], targets.trusted[objects], mil)
+    return targets.boxes.index_copy(0, objects, moved)
+
+
+@torch.no_grad()
+def _select_with(memory: Memory, instances: Instances, targets: Targets, mil: OaMil) -> Tensor:
+    """The same, towards the mean of its bags in the round so far. The earlier ones have not learnt the noise."""
+    best = best_of_each(instances.bags, instances.scores)
+    objects, votes = instances.bags[best], instances.scores[:, None].square() + 1e-12
+    terms = torch.cat([instances.boxes * votes, votes], dim=1)
+    boxes, total = terms.new_zeros(len(targets.boxes), 5).index_add_(0, instances.bags, terms)[objects].split(4, dim=1)
+    memory.add(targets.boxes, objects, boxes / total, instances.scores[best])
+    return _blend(targets.boxes, *memory.recall(targets.boxes), targets.trusted, mil)
 
 
 def _total(losses: list[Tensor], mil: OaMil) -> Tensor:
@@ -63,4 +79,6 @@ def one_stage(
         if position >= _SELECTING_FROM:
             # Always from the label: from the box before, it would creep onto a neighbour, or shrink.
             boxes = select(instances, targets, mil)
+    if targets.memory is not None and position >= _SELECTING_FROM:
+        boxes = _select_with(targets.memory, instances, targets, mil)
     return boxes, _total(losses, mil)

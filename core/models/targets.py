@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torchvision.ops import box_area
 
+from core.models.memory import Memory
+
 _IGNORED_SHARE = 0.5
 
 
@@ -19,6 +21,7 @@ class Targets(NamedTuple):
     trusted: Tensor  # verified by a person, and so never corrected
     ignored: Tensor  # regions that are neither animal nor background
     ignored_images: Tensor
+    memory: Memory | None = None
 
     def ignores(self, image: int, boxes: Tensor) -> Tensor:
         """Which of the boxes lie mostly inside an ignored region of that image."""

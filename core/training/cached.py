@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from core.boxes import Array
 from core.errors import UserError
 from core.models.detector import Inputs
+from core.models.memory import Memory
 from core.models.spec import Size
 from core.models.targets import Targets
 from core.training.features import FeatureCache, in_batches
@@ -45,6 +47,8 @@ class _CachedFeed(Feed):
         self._cache, self._view_count = cache, view_count
 
     def batches(self, rng: Generator) -> Iterator[tuple[Inputs, Targets]]:
+        device = self._cache.extractor.device
+        sums = torch.zeros(len(self._examples), 5, device=device)
         while True:
             views = [view._replace(number=int(rng.integers(self._view_count))) for view in self._epoch(rng)]
             for batch in in_batches(views, self._batch_size):
@@ -53,11 +57,20 @@ class _CachedFeed(Feed):
                 choices = len(_FLIPS) if self.position < _FLIP_UNTIL else 1
                 flips = [_FLIPS[i] for i in rng.integers(choices, size=len(batch))]
                 placed = [self._placed(view, flip) for view, flip in zip(batch, flips, strict=True)]
-                yield self._cache.load(batch, flips), self._examples.targets(placed, self._cache.extractor.device)
+                rows = torch.from_numpy(np.concatenate([each.rows for each in placed]))
+                signs = torch.from_numpy(np.concatenate(list(map(_signs, batch, flips, placed)))).float()
+                memory = Memory(sums, rows.to(device), signs.to(device))
+                yield self._cache.load(batch, flips), self._examples.targets(placed, device)._replace(memory=memory)
 
     def _placed(self, view: View, flip: tuple[int, int]) -> Placed:
         rows, boxes, ignored = self._examples.in_view(view)
         return Placed(rows, _flipped(boxes, flip, view.size), _flipped(ignored, flip, view.size))
+
+
+def _signs(view: View, flip: tuple[int, int], placed: Placed) -> Array:
+    """Which way each box lies. One that touches the edge of a zoomed-in view may have been cut."""
+    inside = (placed.boxes[:, :2] > 0).all(axis=1) & (placed.boxes[:, 2:] < view.size).all(axis=1)
+    return np.outer(inside | (abs(view.zoom) <= 1).all(), np.sign(view.zoom) * flip)
 
 
 def _flipped(xyxy: Array, flip: tuple[int, int], size: Size) -> Array:

@@ -36,6 +36,9 @@ class Examples:
         self._ignored_on = dict(lesson.ignored.rows_by_image())
         self._classes = np.searchsorted(class_ids, lesson.targets.class_ids) + 1
 
+    def __len__(self) -> int:
+        return len(self._classes)
+
     def on(self, image: StoredImage) -> Placed:
         """In the image's own pixels."""
         rows, ignored = (on.get(image.id, _NO_ROWS) for on in (self._targets_on, self._ignored_on))

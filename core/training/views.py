@@ -32,9 +32,13 @@ class View(NamedTuple):
 
     def _placement(self) -> tuple[Array, Array]:
         """The zoom and shift that take the resized image to this view."""
-        zoom = np.array(_ZOOMS[self.number], float)
+        zoom = self.zoom
         slack = np.random.default_rng([self.image.id, self.number]).random(2) * (1 - abs(zoom))
         return zoom, np.where(zoom < 0, 1 - slack, slack) * self.size
+
+    @property
+    def zoom(self) -> Array:
+        return np.array(_ZOOMS[self.number], float)
 
     @property
     def scale(self) -> Array:

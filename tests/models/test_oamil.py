@@ -3,6 +3,7 @@ import torch
 from batches import targets
 
 from core.models import oamil
+from core.models.memory import Memory
 from core.models.oamil import Instances
 from core.settings import OaMil
 
@@ -57,3 +58,25 @@ def test_one_stage_extension_matches_again_to_the_corrected_box(position, asked,
 
     boxes, selection = oamil.one_stage(instances_of, targets([LABEL]), OaMil(0.5, 0.5, 2, 0.1), position)
     assert (seen, boxes[0, 0].item(), selection.item()) == (asked, shift, pytest.approx(0.1 * loss))
+
+
+def test_with_a_memory_it_selects_the_mean_of_the_round_and_the_scores_add_up():
+    sums, mil = torch.zeros(3, 5), OaMil(gamma=1, theta=0.85, extensions=0, loss_weight=0.1)
+
+    def shift_after(score, shift, sign, trusted=False):
+        memory = Memory(sums, torch.tensor([2]), torch.tensor([[sign, sign]]))
+        wanted = targets([LABEL], trusted=trusted)._replace(memory=memory)
+        return oamil.one_stage(lambda _: instances([score], [0], [shift]), wanted, mil, 0.5)[0][0, 0].item()
+
+    assert shift_after(0.2, 4.0, 1.0) == pytest.approx(0.2 * 4)  # a first visit is as without memory
+    assert shift_after(0.6, -2.0, -1.0) == pytest.approx(0.8 * -(0.2 * 4 + 0.6 * 2) / 0.8)  # mirrored
+    assert shift_after(0.9, 50.0, 0.0) == 0  # a cut label neither moves nor counts
+    assert shift_after(0.2, 0.0, 1.0) == pytest.approx(0.85 * 2.0)
+    assert shift_after(0.2, 4.0, 1.0, trusted=True) == 0
+
+
+def test_a_bag_is_remembered_as_its_mean_by_squared_score():
+    wanted = targets([LABEL] * 2)._replace(memory=Memory(torch.zeros(2, 5), torch.arange(2), torch.ones(2, 2)))
+    bag = instances([0.8, 0.4], [1, 1], [5.0, 0])
+    boxes, _ = oamil.one_stage(lambda _: bag, wanted, OaMil(1, 1, 0, 0.1), 0.5)
+    assert boxes[:, 0].tolist() == pytest.approx([0, 0.8 * 5 * 0.64 / (0.64 + 0.16)])

@@ -39,22 +39,39 @@ def test_batches_keep_upright_and_wide_images_apart():
     assert [[view.number for view in batch] for batch in in_batches(views, 3)] == [[0, 3, 6], [1, 2, 4], [5]]
 
 
-def test_targets_follow_flipped_features(tmp_path):
+class Brightness(torch.nn.Module):
+    def forward(self, batch):
+        return [torch.nn.functional.avg_pool2d(batch[:, None, ..., 0].float(), stride) for stride in (8, 16)]
+
+
+def cached_batches(folder, animal, label, view_count):
+    """Of one image with one bright animal."""
     pixels = np.zeros((128, 192, 3), np.uint8)
-    pixels[16:48, 24:72] = 255
-    Image.fromarray(pixels).save(tmp_path / "a.png")
-    image = StoredImage(1, str(tmp_path / "a.png"), "a.png", 192, 128, "train", "labelled")
-
-    class Brightness(torch.nn.Module):
-        def forward(self, batch):
-            return [torch.nn.functional.avg_pool2d(batch[:, None, ..., 0].float(), stride) for stride in (8, 16)]
-
+    pixels[animal[1] : animal[3], animal[0] : animal[2]] = 255
+    Image.fromarray(pixels).save(folder / "a.png")
+    image = StoredImage(1, str(folder / "a.png"), "a.png", 192, 128, "train", "labelled")
     spec = ModelSpec("fast", "swipenet", "", "", [1, 1], [192, 128], [], [1])
-    supply, plain = CachedSupply(tmp_path / "cache", spec, Extractor(Brightness(), CPU)), views_of(spec, [image])
-    list(supply.fill(plain))
-    examples = Examples(Lesson(Boxes.of((24, 16, 72, 48), 1, 1), np.ones(1), np.zeros(1, bool), Boxes.of()), [1])
+    supply = CachedSupply(folder / "cache", spec, Extractor(Brightness(), CPU))
+    list(supply.fill([view for number in range(view_count) for view in views_of(spec, [image], number)]))
+    examples = Examples(Lesson(Boxes.of(label, 1, 1), np.ones(1), np.zeros(1, bool), Boxes.of()), [1])
+    return supply.feed(examples, views_of(spec, [image]), 1, view_count).batches(np.random.default_rng(0))
+
+
+def test_a_remembered_box_follows_the_animal_through_every_view_and_flip(tmp_path):
+    animal, label = (72, 40, 120, 72), (80, 48, 140, 84)
+    batches, truths = (cached_batches(tmp_path, animal, box, VIEW_COUNT) for box in (label, animal))
+    pairs = [(noisy, true.boxes) for (_, noisy), (_, true) in islice(zip(batches, truths, strict=True), 80)]
+    assert len({tuple(true[0].tolist()) for _, true in pairs}) >= 8
+    first, true = pairs[0]
+    first.memory.add(first.boxes, torch.tensor([0]), true, torch.tensor([0.5]))
+    for noisy, true in pairs:
+        assert noisy.memory.recall(noisy.boxes)[0].numpy() == pytest.approx(true.numpy(), abs=1e-3)
+
+
+def test_targets_follow_flipped_features(tmp_path):
+    box = 24, 16, 72, 48
     seen = set()
-    for inputs, targets in islice(supply.feed(examples, plain, 1, 1).batches(np.random.default_rng(0)), 20):
+    for inputs, targets in islice(cached_batches(tmp_path, box, box, 1), 20):
         ys, xs = np.nonzero(inputs.tensors[0][0, 0].numpy() > 200)
         bright = 8 * np.array([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1])
         assert targets.boxes.tolist() == [bright.tolist()]
