@@ -14,11 +14,11 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QPainter, QTransform
+from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from app import theme
-from app.canvas.shapes import Shape, paint_shape
+from app.canvas.shapes import Shape, fitting, paint_shape
 from app.pictures import Pictures
 from core.project.store import StoredImage
 
@@ -116,9 +116,7 @@ class _CardPainter(QStyledItemDelegate):
             painter.fillRect(frame, QColor(theme.RAISED))
             return
         region = card.region or QRectF(0, 0, card.image.width, card.image.height)
-        scale = min(frame.width() / region.width(), frame.height() / region.height())
-        offset = frame.center() - region.center() * scale
-        to_card = QTransform(scale, 0, 0, scale, offset.x(), offset.y())
+        to_card = fitting(region, frame)
         painter.setClipRect(frame, Qt.ClipOperation.IntersectClip)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         painter.drawImage(to_card.mapRect(region), preview)

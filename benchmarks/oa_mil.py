@@ -52,12 +52,10 @@ def main() -> None:
                 for flag in ((), ("--oa-mil",))
             )
             gains[detector].append(with_it["test"]["ap50"] - without["test"]["ap50"])
-            described = [
-                f"{each['test']}, {each['run']['rounds'][0]['epochs']} epochs, {each['seconds']:.0f} s"
-                for each in (without, with_it)
-            ]
-            rows.append([detector, seed, *described, gains[detector][-1]])
-    print(table(["Detector", "Seed", "Plain", "With OA-MIL", "Gain in AP50"], rows))
+            for title, result, gain in (("Plain", without, ""), ("OA-MIL", with_it, gains[detector][-1])):
+                epochs, test = result["run"]["rounds"][0]["epochs"], result["test"]
+                rows.append([detector, seed, title, round(result["seconds"]), epochs, test["ap"], test["ap50"], gain])
+    print(table(["Detector", "Seed", "Training", "Seconds", "Epochs", "COCO AP", "AP50", "Gain in AP50"], rows))
     if gains.get("swipenet") and mean(gains["swipenet"]) < LEAST_GAIN:
         sys.exit(f"MISSED: SWIPENET should gain {LEAST_GAIN} AP50.")
 

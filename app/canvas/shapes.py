@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from app import theme
 from core.boxes import Corners
@@ -22,6 +22,13 @@ class Shape:
 
 def rect_of(corners: Corners) -> QRectF:
     return QRectF(QPointF(*corners[:2]), QPointF(*corners[2:]))
+
+
+def fitting(region: QRectF, frame: QRectF) -> QTransform:
+    """Shows the region whole, in the middle of the frame."""
+    scale = min(frame.width() / region.width(), frame.height() / region.height())
+    offset = frame.center() - region.center() * scale
+    return QTransform(scale, 0, 0, scale, offset.x(), offset.y())
 
 
 def corners_of(rect: QRectF) -> Corners:

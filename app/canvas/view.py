@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from app import theme
 from app.actions import Actions
-from app.canvas.shapes import Shape, paint_shape
+from app.canvas.shapes import Shape, fitting, paint_shape
 from app.pictures import Pictures
 from core.formats.images import UnreadableImage
 from core.project.store import StoredImage
@@ -71,9 +71,7 @@ class ImageView(QWidget):
 
     @property
     def to_screen(self) -> QTransform:
-        scale = min(self.width() / self.region.width(), self.height() / self.region.height())
-        offset = QRectF(self.rect()).center() - self.region.center() * scale
-        return QTransform(scale, 0, 0, scale, offset.x(), offset.y())
+        return fitting(self.region, QRectF(self.rect()))
 
     def to_image(self, point: QPointF) -> QPointF:
         return self.to_screen.inverted()[0].map(point)

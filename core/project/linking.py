@@ -84,8 +84,10 @@ def _images(predictions: Predictions, keys: set[str], images: Sequence[Row], spl
 
     def named(path: PurePosixPath, stem: str) -> list[Row]:
         """Namesakes are told apart by the folders in `path`, the most telling first."""
-        groups = sorted(filter(None, (in_folder.get((stem, folder)) for folder in ("", *path.parent.parts))), key=len)
-        return [images[row] for row in sorted(reduce(lambda a, b: a & b or a, groups))] if groups else []
+        groups = [rows for folder in ("", *path.parent.parts) if (rows := in_folder.get((stem, folder)))]
+        groups.sort(key=len)
+        likeliest = reduce(lambda a, b: a & b or a, groups) if groups else set()
+        return [images[row] for row in sorted(likeliest)]
 
     if predictions.is_yolo:
         found = {key: named(_path(key), _path(key).name) for key in keys}

@@ -60,7 +60,7 @@ class _CachedFeed(Feed):
                 rows = torch.from_numpy(np.concatenate([each.rows for each in placed]))
                 signs = torch.from_numpy(np.concatenate(list(map(_signs, batch, flips, placed)))).float()
                 memory = Memory(sums, rows.to(device), signs.to(device))
-                yield self._cache.load(batch, flips), self._examples.targets(placed, device)._replace(memory=memory)
+                yield self._cache.load(batch, flips), self._examples.targets(placed, device, memory)
 
     def _placed(self, view: View, flip: tuple[int, int]) -> Placed:
         rows, boxes, ignored = self._examples.in_view(view)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from core.boxes import Array
 from core.models.detector import Inputs
+from core.models.memory import Memory
 from core.models.targets import Targets
 from core.project.store import StoredImage
 from core.training.features import Extractor
@@ -50,7 +51,7 @@ class Examples:
         learnt = visible & (np.arange(len(boxes)) < len(rows))
         return Placed(rows[learnt[: len(rows)]], boxes[learnt], boxes[~learnt])
 
-    def targets(self, batch: Sequence[Placed], device: torch.device) -> Targets:
+    def targets(self, batch: Sequence[Placed], device: torch.device, memory: Memory | None = None) -> Targets:
         rows, boxes, ignored = (np.concatenate(column) for column in zip(*batch, strict=True))
         places = np.arange(len(batch))
         fields = (
@@ -62,7 +63,7 @@ class Examples:
             ignored.astype(np.float32),
             places.repeat([len(placed.ignored) for placed in batch]),
         )
-        return Targets(*(torch.from_numpy(field).to(device) for field in fields))
+        return Targets._make([*(torch.from_numpy(field).to(device) for field in fields), memory])
 
     def shares(self, images: Sequence[StoredImage]) -> Array:
         """Images with a rare class are shown more often, or it is learnt last and CMA takes it for noise."""

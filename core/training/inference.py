@@ -30,7 +30,7 @@ def detections_in(spec: ModelSpec, detector: Detector, batch: list[View], seen: 
     for view, each in zip(batch, detector.detect(seen), strict=True):
         corners, classes, scores = (part.cpu().numpy() for part in each)
         boxes = Boxes.of((corners / view.scale).astype(np.float32), class_ids[classes - 1], view.image.id, scores)
-        found.append(boxes[(boxes.sizes * view.scale[:2] >= 1).all(axis=1)])
+        found.append(boxes[(boxes.sizes * view.scale[:2]).min(axis=1) >= 1])
     return ensemble.suppress(Boxes.join(found))  # voting can bring two survivors together
 
 
