@@ -76,6 +76,7 @@ def report(results: dict[str, Any]) -> None:
 
     paradigms = [name for name in results if not name.startswith("UWNET")]
     rows = [[name, *[""] * (ROUNDS - 1) * name.endswith("long round"), *ensemble[name]] for name in paradigms]
+    rows.append(["Control: every seed, unselected", *series(results[RUNS["seeds"][0]], "by-ensemble-size")[1]])
     print("\nTable V", table(["Rounds' worth of training", *numbers], rows), sep="\n\n")
 
     classes = list(results["CMA"]["scores"]["voc_ap50_by_class"])
