@@ -7,7 +7,8 @@ from statistics import mean
 
 import numpy as np
 
-from core.analysis.metrics import COCO_IOUS, VOC_RECALLS, average_precision
+from core.analysis.matching import MATCH_IOU
+from core.analysis.metrics import COCO_IOUS, COCO_RECALLS, VOC_RECALLS, average_precision
 from core.boxes import Array, Boxes
 from core.errors import UserError
 from core.events import Monitor
@@ -71,8 +72,10 @@ class Truth:
         labels, ignored = now.objects[now.counted_in(split)], now.objects[now.ignored]
         return cls(split, now.images_in(split), labels, ignored, run.project.classes())
 
-    def by_class(self, detections: Boxes, **options: float | Array) -> dict[str, float]:
-        ap = average_precision(detections, self.labels, self.ignored, **options)  # type: ignore[arg-type]
+    def by_class(
+        self, detections: Boxes, min_iou: float = MATCH_IOU, recalls: Array = COCO_RECALLS
+    ) -> dict[str, float]:
+        ap = average_precision(detections, self.labels, self.ignored, min_iou, recalls)
         return {self.class_names[class_id]: 100 * value for class_id, value in ap.items()}
 
     def voc_ap50(self, detections: Boxes) -> float:
