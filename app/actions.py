@@ -35,6 +35,7 @@ COMMANDS = [
     Command("noisy_copy", "File", "Make a copy with box noise…", "", "blur", WORKSPACES),
     Command("problems", "File", "Show import problems", "", "alert-outline", WORKSPACES),
     Command("export", "File", "Export labels as COCO…", "Ctrl+E", "export", WORKSPACES),
+    Command("export_repaired", "File", "Export labels with the model’s repairs…", "", "auto-fix", WORKSPACES),
     Command("export_suspects", "File", "Export suspects…", "", "table-arrow-right", WORKSPACES),
     Command("predict", "File", "Detect animals in a folder…", "", "image-search-outline", WORKSPACES),
     Command("quit", "File", "Quit", "Ctrl+Q", "", _ANYWHERE),

@@ -52,6 +52,7 @@ class Documents(QObject):
             "noisy_copy": lambda: NoiseDialog(window, self._project.folder, self._copied),
             "problems": self._show_problems,
             "export": self._export,
+            "export_repaired": self._export_repaired,
             "export_suspects": self._export_suspects,
             "predict": lambda: self._with(self._ask_folder("Detect animals in a folder"), self._predict),
         }.items():
@@ -153,6 +154,15 @@ class Documents(QObject):
             "labels.json",
             "COCO (*.json)",
             lambda out: partial(export, out=out, overwrite=out.is_file()),  # the dialog has asked
+        )
+
+    def _export_repaired(self) -> None:
+        export = partial(exporting.export_labels, folder=self._project.folder, repaired=True, run_id=self._run_id)
+        self._save(
+            "Export repaired labels",
+            "repaired-labels.json",
+            "COCO (*.json)",
+            lambda out: partial(export, out=out, overwrite=out.is_file()),
         )
 
     def _export_suspects(self) -> None:

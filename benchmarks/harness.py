@@ -27,18 +27,24 @@ def output(*command: object) -> str:
 def noisy_project(data: Path, tools: Path, work: Path, *noise: object) -> Path:
     """Made in `work` from train and val with `add_noise.py`'s options. The errors are listed beside it."""
     project = work / "project"
+    work.mkdir(parents=True, exist_ok=True)
     for split in ("train", "val"):
         files = data / f"{split}.json", work / f"{split}.json"
-        output(sys.executable, tools / "add_noise.py", *files, *noise, "--errors", work / f"{split}-errors.json")
-        output(SWIPENET, "import", project, files[1], "--split", split)
+        if noise:
+            output(sys.executable, tools / "add_noise.py", *files, *noise, "--errors", work / f"{split}-errors.json")
+        output(SWIPENET, "import", project, files[bool(noise)], "--split", split)
     return project
+
+
+def scored(tools: Path, script: str, *files: Path) -> dict[str, Any]:
+    return json.loads(output(sys.executable, tools / f"score_{script}.py", *files))
 
 
 def test_scores(data: Path, tools: Path, project: Path, device: str) -> dict[str, Any]:
     """The newest run's predictions on the clean test images, scored by the independent script."""
     found = project.with_name("found.json")
     output(SWIPENET, "predict", project, data / "test.json", "--out", found, "--device", device)
-    return json.loads(output(sys.executable, tools / "score_detections.py", data / "test.json", found))
+    return scored(tools, "detections", data / "test.json", found)
 
 
 def newest_run(project: Path) -> dict[str, Any]:

@@ -99,6 +99,12 @@ def share_inside(a: Array, b: Array) -> Array:
     return intersection(a, b) / np.maximum(area(a), 1e-12)
 
 
+def mean_corners(xyxy: Array, groups: Array, weights: Array, count: int) -> Array:
+    """The weighted mean box of each of `count` groups."""
+    sums = np.column_stack([np.bincount(groups, weights * side, count) for side in xyxy.T])
+    return sums / np.maximum(np.bincount(groups, weights, count), 1e-300)[:, None]
+
+
 def to_xywh(corners: Corners) -> list[float]:
     x0, y0, x1, y1 = corners
     # Rounding undoes the float error of x + w - x, so that an untouched box is written as it was read.

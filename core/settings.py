@@ -14,6 +14,7 @@ PROFILES = {
     "paper": "The published networks, anchors, augmentation and optimiser. Hours to days on a GPU.",
 }
 PARADIGMS = {
+    "cma-repair": "Rounds that repair the labels for one another, then rounds that stress hard but credible objects.",
     "cma": "Rounds that play down undetected objects as noise, then rounds that concentrate on them.",
     "ima": "Only the rounds that play down undetected objects.",
     "ma": "Multi-class AdaBoost: every round concentrates on what the last one missed.",
@@ -29,6 +30,11 @@ DETECTORS = {
     "fcos": "torchvision's FCOS.",
     "faster-rcnn": "torchvision's Faster R-CNN, with FPN.",
 }
+FUSIONS = {
+    "wbf": "Weighted box fusion: boxes that agree are averaged, and so are their scores.",
+    "nms": "Non-maximum suppression, as published: the surest box wins.",
+}
+NO_TRANSFORMER = "none"
 SWIPENETS = ("swipenet", "uwnet1", "uwnet2")
 BEST_DEVICE = "auto"
 MOST_MINUTES = 7 * 24 * 60
@@ -62,6 +68,7 @@ _THIN_OA_MIL = OA_MIL | {"faster-rcnn": OaMil(1.0, 0.6, 4, 0.1)}
 _FAST_OA_MIL = _THIN_OA_MIL | dict.fromkeys(("swipenet", "retinanet"), OaMil(1.0, 0.85, 3, 0.1))
 _OA_MIL_OPTIONS = ("oa_gamma", "oa_theta", "oa_extensions", "oa_lambda")
 _ROUNDS: dict[str, dict[str, int]] = {
+    "cma-repair": {"necma_rounds": 4, "nlcma_rounds": 2},
     "cma": {"necma_rounds": 3, "nlcma_rounds": 3},
     "ima": {"rounds": 3},
     "ma": {"rounds": 6},
@@ -79,12 +86,14 @@ class TrainSettings:
     seed: int = 0
     device: str = BEST_DEVICE
     profile: str = "fast"
-    paradigm: str = "cma"
+    paradigm: str = "cma-repair"
     detector: str = "swipenet"
     necma_rounds: int | None = None
     nlcma_rounds: int | None = None
     rounds: int | None = None
     trunk: str | None = None
+    transformer: str | None = None
+    fusion: str | None = None
     input_size: int | None = None  # the long side
     batch_size: int | None = None
     learning_rate: float | None = None
@@ -93,6 +102,8 @@ class TrainSettings:
     oa_theta: float | None = None
     oa_extensions: int | None = None
     oa_lambda: float | None = None
+    fresh: bool = False  # never continue an earlier run
+    continues: int | None = None  # the run that it does continue; training sets it
 
     def __post_init__(self) -> None:
         for complaints in (self._unknown_names, self._out_of_range, self._senseless_combinations):
@@ -103,6 +114,8 @@ class TrainSettings:
         for option, choices in (("profile", PROFILES), ("paradigm", PARADIGMS), ("detector", DETECTORS)):
             if getattr(self, option) not in choices:
                 yield f"There is no {option} {getattr(self, option)}. Choose from: {', '.join(choices)}."
+        if self.fusion not in (None, *FUSIONS):
+            yield f"There is no fusion {self.fusion}. Choose from: {', '.join(FUSIONS)}."
 
     def _out_of_range(self) -> Iterator[str]:
         sides = f"a multiple of {INPUT_STEP}, from {INPUT_SIDES[0]} to {INPUT_SIDES[1]}"
@@ -126,6 +139,8 @@ class TrainSettings:
                 yield complaint
         if self.trunk == "":
             yield "Name a trunk."
+        if self.transformer == "":
+            yield f"Name a transformer, or say {NO_TRANSFORMER}."
 
     def _senseless_combinations(self) -> Iterator[str]:
         if self.minutes is not None and self.epochs is not None:
@@ -135,6 +150,8 @@ class TrainSettings:
             if getattr(self, option) is not None and option not in taken:
                 instead = f"takes {' and '.join(map(_flag, taken))}" if taken else "always has three rounds"
                 yield f"{_flag(option)} does not go with the paradigm {self.paradigm}, which {instead}."
+        if self.transformer not in (None, NO_TRANSFORMER) and self.profile != "fast":
+            yield f"A transformer does not go with the profile {self.profile}, only with fast."
         if self.oa_mil and self.detector not in OA_MIL:
             yield f"OA-MIL does not go with the detector {self.detector}. It works on: {', '.join(OA_MIL)}."
         for option in _OA_MIL_OPTIONS:
@@ -147,6 +164,10 @@ class TrainSettings:
     def on_vgg(self) -> bool:
         return self.profile == "paper" and self.detector in (*SWIPENETS, "ssd")
 
+    @property
+    def repairs(self) -> bool:
+        return self.paradigm == "cma-repair"
+
     def defaults(self) -> dict[str, Any]:
         """For each option that applies to this profile, paradigm and detector."""
         trunk = "mobilenetv3_large_100.ra_in1k" if self.profile == "fast" else "resnet50.a1_in1k"
@@ -154,6 +175,8 @@ class TrainSettings:
         mil = by_detector[self.detector] if self.oa_mil else ()
         return {
             "trunk": "vgg16.tv_in1k" if self.on_vgg else trunk,
+            **({"transformer": "vit_small_patch14_dinov2.lvd142m"} if self.profile == "fast" else {}),
+            "fusion": "wbf" if self.repairs else "nms",
             "input_size": PAPER_SIDE if self.profile == "paper" else None,  # None is fitted to the boxes
             "batch_size": 8 if self.profile == "fast" else 16,
             "learning_rate": {"fast": 1e-2, "full": 4e-3, "paper": 1e-4}[self.profile],

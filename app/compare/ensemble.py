@@ -17,7 +17,7 @@ _PICK_HEADINGS = {
     "Alpha": "The detector's weight from its training error",
     "Diversity": "Its mean unlikeness to the other members, 0 to 1",
     "Lambda": "Its weight in the ensemble: alpha times diversity, scaled to a mean of 1",
-    "AP50 so far": "On validation, of this detector fused with those above it. The ensemble ends where this peaks",
+    "AP50 so far": "On validation, of this detector fused with those above it",
 }
 
 
@@ -83,8 +83,10 @@ class EnsemblePage(QSplitter):
             ]
         )
         self._verdict.setText(
-            f"{len(run.members)} of {counted(len(run.picks), 'candidate')} gave the best AP50 on validation: "
-            f"{100 * run.ap50:.1f}. Wrong labels there hold this figure down."
+            f"{len(run.members)} of {counted(len(run.picks), 'candidate')} make the ensemble, with AP50 "
+            f"{100 * run.ap50:.1f} on validation. Wrong labels there hold this figure down."
+            + " So the picks were made on repaired labels, and leave a round out only for a clear gain."
+            * run.settings.repairs
         )
         classes = self._session.classes.items()
         entries = [(name, theme.icon("square-outline", theme.class_colour(i).name())) for i, name in classes]

@@ -18,6 +18,7 @@ TITLES = {
     Kind.CLASS: "Wrong class",
     Kind.LOCATION: "Misplaced box",
     Kind.MISSING: "Missing label",
+    Kind.DUPLICATE: "Labelled twice",
     Kind.FLAGGED: "Flagged by hand",
 }
 
@@ -49,6 +50,8 @@ def suspect_card(session: Session, suspect: Suspect, verdict: Verdict) -> Card:
     subject = session.classes[suspect.class_id]
     if suspect.kind is Kind.CLASS and suspect.fix_class_id is not None:
         subject += f" → {session.classes[suspect.fix_class_id]}"
-    standing = (f"✓ {verdict.value}", theme.ACCENT) if decided else (f"suspicion {suspect.score:.2f}", theme.MUTED)
+    standing = (
+        (f"✓ {verdict.value}", theme.ACCENT) if decided else (f"{min(suspect.score, 0.99):.0%} likely", theme.MUTED)
+    )
     lines = [(TITLES[suspect.kind], theme.MUTED if decided else theme.TEXT), (subject, theme.MUTED), standing]
     return Card(image, lines, surroundings(suspect, image, 1.8), shapes, faded=decided)

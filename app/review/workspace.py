@@ -38,6 +38,8 @@ class ReviewWorkspace(EmptyOr):
         self.cards = CardList(session.pictures, self._card, QSize(84, 84))
         self.canvas = LabelCanvas(commands, self._shapes)
         self.progress = text(role="muted", wrap=True)
+        self.outlook = text(wrap=True)
+        self.outlook.setToolTip("From the suspects' chances, corrected by how your decisions have gone so far")
         self._title, self.reason, self._fix = text(role="heading"), text(wrap=True), text(role="muted", wrap=True)
         for name, title in (("accept", "Accept the fix (Enter)"), ("keep", "Keep (K)"), ("adjust", "Edit (E)")):
             actions[name].setIconText(title)
@@ -49,7 +51,7 @@ class ReviewWorkspace(EmptyOr):
             ClassChooser(commands),
             *(action_button(actions[name]) for name in ("draw", "delete", "undo", "fit", "previous", "next")),
         )
-        queue = panel(column(self.kind, self.cards, self.progress))
+        queue = panel(column(self.kind, self.cards, self.outlook, self.progress))
         detail = panel(column(self._title, self.reason, self.canvas, self._fix, decisions, grow=self.canvas))
         self._why_empty = text(role="muted")
         self.set_pages(
@@ -143,7 +145,8 @@ class ReviewWorkspace(EmptyOr):
         decided = sum(verdict is not Verdict.OPEN for verdict in queue.verdicts.values())
         likely = len(queue.likely())
         others = len(queue.verdicts) - decided - likely
-        self.progress.setText(f"{decided:,} decided · {likely:,} likely errors left · {others:,} less likely")
+        self.progress.setText(f"{decided:,} decided · {likely:,} likely errors · {others:,} less likely")
+        self.outlook.setText(str(queue.outlook()))
         self.cards.follow(self._position() if suspect else None)
         self.cards.repaint_cards()
         self._actions.allow(verdict is Verdict.OPEN, "accept")

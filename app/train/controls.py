@@ -19,6 +19,7 @@ from app.widgets import STRETCH, column, panel, row, text
 from core.settings import (
     BEST_DEVICE,
     DETECTORS,
+    FUSIONS,
     INPUT_SIDES,
     INPUT_STEP,
     MOST_EXTENSIONS,
@@ -59,6 +60,9 @@ class Controls(QWidget):
         self.seed = QSpinBox(minimum=0, maximum=2**31 - 1)
         self.trunk = QLineEdit()
         self.trunk.setMinimumWidth(230)
+        self.transformer, self.fusion = QLineEdit(), _choice(FUSIONS)
+        self.fresh = QCheckBox("Start afresh")
+        self.fresh.setToolTip("Otherwise, once labels have changed, cma-repair builds on the last run's detectors")
         self.input_size = QSpinBox(maximum=INPUT_SIDES[1], singleStep=INPUT_STEP)
         self.input_size.setSpecialValueText("Automatic")
         self.batch_size = QSpinBox(minimum=1, maximum=256)
@@ -87,9 +91,14 @@ class Controls(QWidget):
 
     def _lay_out_options(self) -> list[QFormLayout]:
         columns: list[list[tuple[str, QWidget, str]]] = [
-            [("Profile", self.profile, ""), ("Paradigm", self.paradigm, ""), ("Detector", self.detector, "")],
             [
-                ("NECMA rounds", self.necma_rounds, "Rounds that play down undetected objects as noise"),
+                ("Profile", self.profile, ""),
+                ("Paradigm", self.paradigm, ""),
+                ("Detector", self.detector, ""),
+                ("Fusion", self.fusion, "How the members' detections are merged"),
+            ],
+            [
+                ("NECMA rounds", self.necma_rounds, "Rounds that play down or repair labels that look like noise"),
                 ("NLCMA rounds", self.nlcma_rounds, "Rounds that concentrate on undetected objects"),
                 ("Rounds", self.rounds, "Each trains one detector"),
                 ("Epochs a round", self.epochs, "Passes over the training images, in place of a time budget"),
@@ -97,6 +106,7 @@ class Controls(QWidget):
             ],
             [
                 ("Trunk", self.trunk, "The name of a pretrained timm model, or a folder that holds one"),
+                ("Transformer", self.transformer, "The same for the vision transformer beside the trunk, or none"),
                 ("Input size", self.input_size, f"The long side in pixels, a multiple of {INPUT_STEP}"),
                 ("Batch size", self.batch_size, "Images in a step"),
                 ("Learning rate", self.learning_rate, "At its highest"),
@@ -115,6 +125,7 @@ class Controls(QWidget):
                 field.setToolTip(explanation)
                 form.addRow(title, field)
         forms[0].addRow(self.oa_mil)
+        forms[1].addRow(self.fresh)
         return forms
 
     def _method(self) -> dict[str, Any]:
@@ -130,7 +141,12 @@ class Controls(QWidget):
         for name, default in self._defaults.items():
             if name not in before or before[name] != default:
                 field = getattr(self, name)
-                field.setText(default) if field is self.trunk else field.setValue(default or 0)
+                if isinstance(default, str):
+                    field.setCurrentText(default) if field is self.fusion else field.setText(default)
+                else:
+                    field.setValue(default or 0)
+        self._forms[1].setRowVisible(self.fresh, method.repairs)
+        self._forms[2].setRowVisible(self.transformer, "transformer" in self._defaults)
         for name in ("necma_rounds", "nlcma_rounds", "rounds"):
             self._forms[1].setRowVisible(getattr(self, name), name in self._defaults)
         for index in range(self._forms[3].rowCount()):
@@ -143,14 +159,21 @@ class Controls(QWidget):
             self.device.addItem(device.description, device.name)
 
     def settings(self) -> TrainSettings:
-        numbers = {name: getattr(self, name).value() for name in self._defaults if name not in ("trunk", "input_size")}
+        texts = {
+            name: getattr(self, name).text().strip() for name in ("trunk", "transformer") if name in self._defaults
+        }
+        numbers = {
+            name: getattr(self, name).value() for name in self._defaults if name not in (*texts, "fusion", "input_size")
+        }
         return TrainSettings(
             minutes=None if self.epochs.value() else self.minutes.value(),
             epochs=self.epochs.value() or None,
             seed=self.seed.value(),
             device=self.device.currentData(),
-            trunk=self.trunk.text().strip(),
+            fusion=self.fusion.currentText(),
+            fresh=self.fresh.isChecked(),
             input_size=self.input_size.value() or None,
             **self._method(),
+            **texts,
             **numbers,
         )

@@ -17,14 +17,14 @@ from core.errors import UserError
 from core.events import Event, LossMeasured, Notice, Progress, RoundFinished, RunStarted
 from core.jobs import training
 from core.jobs.process import Failed, Outcome, Succeeded
-from core.project.runs import Run, run_ids
+from core.project.runs import Round, Run, run_ids
 from core.settings import suggested_minutes
 from core.wording import clock, counted
 
 _ROUND_HEADINGS = {
     "Round": "Each round trains one detector",
-    "Stage": "NECMA plays down undetected objects as noise; NLCMA and MA concentrate on them",
-    "Starts from": "The pretrained trunk alone, or an earlier round: for NLCMA, the NECMA round that did best",
+    "Stage": "NECMA plays down or repairs labels that look like noise; NLCMA and MA concentrate on missed objects",
+    "Starts from": "The pretrained trunk alone, a NECMA round, or a member of the run that this one builds on",
     "Epochs": "Passes over the training images",
     "Time": "Minutes and seconds",
     "Error E": "The share of all weight that lies on training objects which this detector missed",
@@ -38,7 +38,13 @@ def _standing(run: Run | None) -> str:
         return "Press Start. The first suspects appear after one round, and you can go on editing meanwhile."
     if run.imported:
         return f"Run {run.id} holds imported predictions, so it has no training to show."
-    return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} on validation."
+    return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} on validation. {run.noise or ''}"
+
+
+def _start_of(run: Run | None, finished: Round) -> str:
+    if run and finished.inherited:
+        return f"run {run.settings.continues}, round {finished.inherited}"
+    return "trunk" if finished.parent is None else f"round {finished.parent}"
 
 
 class TrainWorkspace(QWidget):
@@ -163,7 +169,7 @@ class TrainWorkspace(QWidget):
                 [
                     str(r.number),
                     r.stage,
-                    "trunk" if r.parent is None else f"round {r.parent}",
+                    _start_of(run, r),
                     f"{r.epochs:.1f}",
                     clock(r.seconds),
                     f"{r.error:.3f}",

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from core.boxes import Array, Boxes
+from core.analysis.matching import closest, overlaps
+from core.boxes import Array, Boxes, mean_corners
 
 NMS_IOU = 0.45
+_CLUSTER_IOU = 0.4
+_CLEAR_GAIN = 0.02  # in AP50; a validation split's chance ups and downs are about this large
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,29 @@ def member_weights(q: Array, alphas: Array) -> Array:
     return len(q) * merit / merit.sum()
 
 
-def fuse(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> Boxes:
-    """Eq. 19-21, with both arguments keyed by round. Dividing by the largest lambda keeps scores within 0 to 1."""
+def fuse(detections: Mapping[int, Boxes], weights: Mapping[int, float], fusion: str = "nms") -> Boxes:
+    """With both mappings keyed by round."""
     if len(weights) == 1:
         return detections[next(iter(weights))]  # a round's own are suppressed already
+    return (_averaged if fusion == "wbf" else _suppressed)(detections, weights)
+
+
+def _averaged(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> Boxes:
+    """Weighted box fusion: boxes that agree become their mean, with the members' mean score. Silence counts as 0."""
+    pooled = Boxes.join(detections[number] for number in weights)
+    member = np.repeat(np.arange(len(weights)), [len(detections[number]) for number in weights])
+    shares = np.array(list(weights.values())) / sum(weights.values())
+    seeds = suppress(pooled, _CLUSTER_IOU)
+    pairs = overlaps(pooled, seeds, _CLUSTER_IOU - 1e-6)
+    pairs = closest(pairs.where(pooled.class_ids[pairs.a] == seeds.class_ids[pairs.b]))
+    scores = np.zeros((len(seeds), len(weights)))
+    np.maximum.at(scores, (pairs.b, member[pairs.a]), pooled.scores[pairs.a])
+    say = pooled.scores[pairs.a] * shares[member[pairs.a]] + 1e-12
+    return replace(seeds, xyxy=mean_corners(pooled.xyxy[pairs.a], pairs.b, say, len(seeds)), scores=scores @ shares)
+
+
+def _suppressed(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> Boxes:
+    """Eq. 19-21. Dividing by the largest lambda keeps scores within 0 to 1."""
     largest = max(weights.values())
     return suppress(
         Boxes.join(
@@ -111,19 +133,27 @@ def select(
     found: Mapping[int, Array],
     alphas: Mapping[int, float],
     score: Callable[[Boxes], float],
+    fusion: str = "nms",
+    steadier_score: Callable[[Boxes], float] | None = None,
 ) -> list[Pick]:
     """Order the rounds in `detections` greedily from the best, and keep as many as score best together.
 
-    `detections` and `found` are on validation, and `score` gives AP50 there.
+    `detections` and `found` are on validation, and `score` gives AP50 there. With a `steadier_score`, that makes the
+    choices, and a round is left out only for a clear gain.
     """
     # An alpha of 0 gives a lambda of 0: such a member would cost time and have no say.
     rounds = [number for number in detections if alphas[number] > 0] or list(detections)
     q = q_matrix([found[number] for number in rounds])
-    order = greedy_order(q, int(np.argmax([score(detections[number]) for number in rounds])))
+    merit = steadier_score or score
+    order = greedy_order(q, int(np.argmax([merit(detections[number]) for number in rounds])))
     rounds, q = [rounds[i] for i in order], q[np.ix_(order, order)]
 
-    scores = [score(fuse(detections, lambdas_of(rounds[:size], found, alphas))) for size in range(1, len(rounds) + 1)]
+    fused = [fuse(detections, lambdas_of(rounds[:size], found, alphas), fusion) for size in range(1, len(rounds) + 1)]
+    scores = list(map(score, fused))
     size = int(np.argmax(scores)) + 1
+    if steadier_score:
+        merits = np.array(list(map(steadier_score, fused)))
+        size = int(np.flatnonzero(merits >= merits.max() - _CLEAR_GAIN)[-1]) + 1
     weights, diversities = lambdas_of(rounds[:size], found, alphas), diversity(q[:size, :size]).tolist()
     return [
         Pick(number, scores[i], diversities[i] if i < size else None, weights.get(number))

@@ -39,6 +39,12 @@ def overlaps(a: Boxes, b: Boxes, at_least: float, measure: Callable[[Array, Arra
     return Overlaps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
+def closest(pairs: Overlaps) -> Overlaps:
+    """For each a, the pair that overlaps most."""
+    pairs = pairs.where(np.argsort(-pairs.amount, kind="stable"))
+    return pairs.where(np.unique(pairs.a, return_index=True)[1])
+
+
 def one_to_one(ranked: Overlaps, count_a: int) -> Array:
     """Take pairs from first to last, using no box twice. Returns each a's partner, or -1."""
     partner = [-1] * count_a

@@ -13,7 +13,7 @@ import typer
 from core.cli.console import run, say
 from core.errors import EXPECTED_ERRORS, UserError, explain
 from core.formats.text import DEFAULT_ENCODING
-from core.settings import BEST_DEVICE, DETECTORS, PARADIGMS, PROFILES, TrainSettings
+from core.settings import BEST_DEVICE, DETECTORS, FUSIONS, NO_TRANSFORMER, PARADIGMS, PROFILES, TrainSettings
 
 _STARTED = time.time()
 _PROBLEMS_SHOWN = 20
@@ -95,15 +95,20 @@ def train(
     minutes: Annotated[float | None, typer.Option(help="The time budget. [default: by the size of the data]")] = None,
     seed: Annotated[int, typer.Option(help="With --epochs, the same seed repeats a CPU run.")] = _DEFAULTS.seed,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the newest run, from its last round.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="After a review, do not build on the last run.")] = False,
     device: DeviceName = BEST_DEVICE,
     epochs: Annotated[int | None, typer.Option(help="Epochs in each round, in place of a time budget.")] = None,
     profile: Annotated[str, typer.Option(help=f"{', '.join(PROFILES)}.")] = _DEFAULTS.profile,
     paradigm: Annotated[str, typer.Option(help=f"{', '.join(PARADIGMS)}.")] = _DEFAULTS.paradigm,
     detector: Annotated[str, typer.Option(help=f"{', '.join(DETECTORS)}.")] = _DEFAULTS.detector,
-    necma_rounds: Annotated[int | None, typer.Option(help="cma's noise-eliminating rounds. [default: 3]")] = None,
-    nlcma_rounds: Annotated[int | None, typer.Option(help="cma's noise-learning rounds. [default: 3]")] = None,
+    necma_rounds: Annotated[int | None, typer.Option(help="Noise-eliminating rounds. [default: 4; cma 3]")] = None,
+    nlcma_rounds: Annotated[int | None, typer.Option(help="Noise-learning rounds. [default: 2; cma 3]")] = None,
     rounds: Annotated[int | None, typer.Option(help="The rounds of ima, ma or plain. [default: 3, 6, 1]")] = None,
     trunk: Annotated[str | None, typer.Option(help="A pretrained timm model's name, or its folder.")] = None,
+    transformer: Annotated[
+        str | None, typer.Option(help=f"The same for the vision transformer beside it, or {NO_TRANSFORMER}.")
+    ] = None,
+    fusion: Annotated[str | None, typer.Option(help=f"{', '.join(FUSIONS)}. [default: wbf in cma-repair]")] = None,
     input_size: Annotated[int | None, typer.Option(help="The long side of the network's input, in pixels.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Images in a step.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="At its highest.")] = None,
@@ -210,11 +215,15 @@ def export(
     label_format: Annotated[Format, typer.Option("--format", help="The format to write.")] = Format.COCO,
     split: OnlySplit = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")] = False,
+    repaired: Annotated[
+        bool, typer.Option("--repaired", help="Also apply the model's fixes of likely errors, in the export alone.")
+    ] = False,
+    run_id: RunId = None,
 ) -> None:
     """Write the labels, with every edit."""
     from core.jobs.exporting import export_labels
 
-    print(run(lambda monitor: export_labels(monitor, project, out, label_format, split, overwrite)))
+    print(run(lambda monitor: export_labels(monitor, project, out, label_format, split, overwrite, repaired, run_id)))
 
 
 def main() -> None:

@@ -76,7 +76,8 @@ def adopt_predictions(
             found=found,
             image_seconds=images_per_second and 1 / images_per_second,
         )
-        suspects = assessment.rank_suspects(snapshot, [only], [detections], project.classes())
+        inquiry = assessment.inquire(snapshot, [detections], project.classes())
+        suspects = assessment.rank_suspects(snapshot, [only], inquiry, project.classes())
         monitor.check()
         run = Run.start(
             project, TrainSettings(), {}, snapshot, (name or "").strip() or source.resolve().stem or "other"

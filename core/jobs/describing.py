@@ -31,6 +31,7 @@ def _describe_run(run: Run) -> dict[str, Any]:
         ],
         "ensemble": [{"round": number, "lambda": weight} for number, weight in run.members.items()],
         "ap50": 100 * run.ap50,
+        "noise": run.noise and asdict(run.noise),
     }
 
 

@@ -1,9 +1,11 @@
 """Writing a project's labels, and its suspects, to files."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from core.analysis.suspects import Kind
 from core.boxes import to_xywh
 from core.errors import UserError
 from core.events import Monitor
@@ -12,12 +14,19 @@ from core.formats import coco
 from core.formats.dataset import SPLITS
 from core.formats.tables import write_csv
 from core.project.datasets import to_dataset
-from core.project.review import ReviewQueue
+from core.project.review import ReviewQueue, repairs_of
 from core.project.runs import usable_run
 from core.project.store import Project
 from core.wording import counted
 
 WRITERS = {"coco": coco.write}
+_REPAIRS = {
+    Kind.SPURIOUS: "deleted",
+    Kind.DUPLICATE: "deleted as duplicates",
+    Kind.CLASS: "relabelled",
+    Kind.LOCATION: "moved",
+    Kind.MISSING: "added",
+}
 
 
 @dataclass(frozen=True)
@@ -25,10 +34,15 @@ class ExportReport:
     files: list[Path]
     images: int
     boxes: int
+    repairs: Counter[Kind] | None = None
 
     def __str__(self) -> str:
         files = ", ".join(map(str, self.files))
-        return f"Wrote {counted(self.images, 'image')} and {counted(self.boxes, 'box')} to {files}"
+        written = f"Wrote {counted(self.images, 'image')} and {counted(self.boxes, 'box')} to {files}"
+        if self.repairs is None:
+            return written
+        done = ", ".join(f"{count:,} {_REPAIRS[kind]}" for kind, count in self.repairs.most_common()) or "none needed"
+        return f"{written}. The model's repairs: {done}. The project's labels are unchanged."
 
 
 def export_labels(
@@ -38,11 +52,21 @@ def export_labels(
     label_format: str = "coco",
     split: str | None = None,
     overwrite: bool = False,
+    repaired: bool = False,
+    run_id: int | None = None,
 ) -> ExportReport:
-    """Write one file if `out` ends in .json, and otherwise a folder with a file for each split."""
+    """Write one file if `out` ends in .json, and otherwise a folder with a file for each split.
+
+    `repaired` applies the fixes of a run's likely errors to what is written, and not to the project.
+    """
+    if run_id is not None and not repaired:
+        raise UserError("--run says whose repairs to write. Add --repaired.")
     monitor.progress("Exporting labels")
     with Project(folder) as project:
-        dataset = to_dataset(project)
+        fixes = repairs_of(project, usable_run(project, run_id)) if repaired else []
+        dataset = to_dataset(project, fixes)
+        images = project.images() if fixes else {}
+        kinds = Counter(each.kind for each in fixes if split in (None, images[each.image_id].split))
         pictures = [picture for picture in dataset.pictures if split in (None, picture.split)]
         if not pictures:
             raise UserError(f"There are no labelled images{f' in the {split} split' if split else ''} to export.")
@@ -56,7 +80,9 @@ def export_labels(
                 raise UserError(f"{path} exists. Name another file, or pass --overwrite.")
     for path, part in files.items():
         WRITERS[label_format](replace(dataset, pictures=part), path)
-    return ExportReport(list(files), len(pictures), sum(len(picture.labels) for picture in pictures))
+    return ExportReport(
+        list(files), len(pictures), sum(len(picture.labels) for picture in pictures), kinds if repaired else None
+    )
 
 
 def output_kind(out: Path) -> str:

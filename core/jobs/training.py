@@ -4,8 +4,10 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from core.analysis.outlook import Outlook
 from core.errors import UserError
 from core.events import Monitor, Notice
+from core.jobs.continuing import continuing
 from core.project.datasets import ensure_validation
 from core.project.review import ReviewQueue
 from core.project.runs import Run, newest_run, training_lock
@@ -22,12 +24,14 @@ class TrainReport:
     members: list[int]
     ap50: float
     likely_errors: int
+    outlook: Outlook
 
     def __str__(self) -> str:
         rounds = f"round{'s' * (len(self.members) > 1)} {', '.join(map(str, self.members))}"
         return (
             f"Run {self.run_id} finished in {clock(self.seconds)}. The ensemble ({rounds}) has AP50 "
-            f"{100 * self.ap50:.1f} on validation. {counted(self.likely_errors, 'likely label error')} to review."
+            f"{100 * self.ap50:.1f} on validation. {counted(self.likely_errors, 'likely label error')} to review. "
+            f"{self.outlook}"
         )
 
 
@@ -50,14 +54,18 @@ def train(
             settings = replace(resumed.settings, device=settings.device, minutes=minutes)
         elif settings.minutes is None and settings.epochs is None:
             settings = replace(settings, minutes=suggested_minutes(len(snapshot.images)))
+        if not resumed:
+            settings = continuing(project, settings, snapshot)
         monitor.progress("Starting PyTorch")
         from core.training.devices import explaining_memory_errors
         from core.training.trainer import Trainer
 
         with explaining_memory_errors():
             run = Trainer(project, settings, snapshot, resumed, monitor, started).train()
-        likely = len(ReviewQueue(project, run).likely())
-        return TrainReport(run.id, time.time() - started, list(run.members), run.ap50, likely)
+        queue = ReviewQueue(project, run)
+        return TrainReport(
+            run.id, time.time() - started, list(run.members), run.ap50, len(queue.likely()), queue.outlook()
+        )
 
 
 def _unfinished_run(project: Project) -> Run:

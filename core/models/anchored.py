@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from core.models import oamil
 from core.models.anchors import Anchors
 from core.models.detector import Detector, Found, Seen
-from core.models.loss import weighted_loss
 from core.models.precision import quickly
 from core.models.published import PublishedSwipenet
 from core.models.spec import Size
@@ -34,9 +33,9 @@ class AnchoredDetector(Detector):
         logits, offsets = quickly(self.network, seen.maps)
         anchors = self.anchors(seen.size, logits.device)
         if self.mil is None or position is None:
-            return weighted_loss(logits, offsets, anchors.assign(targets))
+            return anchors.loss(logits, offsets, targets, position)
         boxes, selection = self._mine(anchors, logits, offsets, targets, position)
-        return weighted_loss(logits, offsets, anchors.assign(targets._replace(boxes=boxes))) + selection
+        return anchors.loss(logits, offsets, targets._replace(boxes=boxes), position) + selection
 
     def correct(self, seen: Seen, targets: Targets) -> Tensor:
         logits, offsets = quickly(self.network, seen.maps)
@@ -49,7 +48,7 @@ class AnchoredDetector(Detector):
 
         def instances_of(boxes: Tensor) -> oamil.Instances:
             rows, owners = anchors.match(boxes, targets.images)
-            scores = logits[rows].softmax(dim=1).gather(1, targets.classes[owners, None]).flatten()
+            scores = anchors.chances(logits[rows]).gather(1, targets.classes[owners, None] - 1).flatten()
             return oamil.Instances(anchors.clip(anchors.decode(offsets[rows], rows)), scores, owners)
 
         assert self.mil
@@ -57,9 +56,8 @@ class AnchoredDetector(Detector):
 
     def detect(self, seen: Seen) -> list[Found]:
         logits, offsets = quickly(self.network, seen.maps)
-        # With the classes before the anchors, the softmax runs along memory, and many times faster.
-        chances = logits.transpose(1, 2).softmax(dim=1)[:, 1:].transpose(1, 2).cpu()
-        anchors = self.anchors(seen.size, chances.device)
+        anchors = self.anchors(seen.size, torch.device("cpu"))
+        chances = anchors.chances(logits).cpu()
         return [anchors.detect(*outputs) for outputs in zip(chances, offsets.cpu(), strict=True)]
 
     def output_layers(self) -> list[nn.Module]:

@@ -1,19 +1,21 @@
 """Default boxes: laying them out, matching them to objects, and turning their outputs into detections."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_convert
 
 from core.models.detector import MOST_DETECTIONS, Found
-from core.models.loss import Assignment
+from core.models.loss import Assignment, quality_loss, weighted_loss
 from core.models.spec import Size
 from core.models.targets import Targets, best_of_each
 
 _PAIRS_AT_ONCE = 2**21
 _CENTRE_VARIANCE, _SIZE_VARIANCE = 0.1, 0.2
 _MOST_LOG_GROWTH = 4.0
+
+Guide = Callable[[slice], Tensor]  # for some of a batch's objects, how well each anchor suits each
 
 
 def _overlaps(boxes: Tensor, columns: Tensor) -> Tensor:
@@ -65,34 +67,43 @@ class Anchors:
     def clip(self, boxes: Tensor) -> Tensor:
         return boxes.clamp(min=0).minimum(self._limits)
 
-    def _claims(self, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _claims(self, boxes: Tensor, merit: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         """Pairs of a box and an anchor that it wants, and how strongly. No neighbour can outbid it for its best."""
         overlap = _overlaps(boxes, self._sides)
         overlap[torch.arange(len(boxes)), overlap.argmax(dim=1)] += 1
         owners, anchors = (overlap >= self._POSITIVE_IOU).nonzero().unbind(dim=1)
         return owners, anchors, overlap[owners, anchors]
 
-    def match(self, boxes: Tensor, images: Tensor) -> tuple[Tensor, Tensor]:
+    def match(self, boxes: Tensor, images: Tensor, guide: Guide | None = None) -> tuple[Tensor, Tensor]:
         """The rows of the positive anchors, and the box that owns each."""
         at_once, parts = max(_PAIRS_AT_ONCE // len(self), 1), []
-        for index, some in enumerate(boxes.split(at_once)):
-            owners, anchors, claims = self._claims(some)
-            parts.append((owners + index * at_once, anchors, claims))
+        for start in range(0, max(len(boxes), 1), at_once):
+            some = slice(start, start + at_once)
+            owners, anchors, claims = self._claims(boxes[some], guide(some) if guide else None)
+            parts.append((owners + start, anchors, claims))
         owners, anchors, claims = (torch.cat(column) for column in zip(*parts, strict=True))
         rows = images[owners] * len(self) + anchors
         won = best_of_each(rows, claims)
         return rows[won], owners[won]
 
-    def assign(self, targets: Targets) -> Assignment:
-        rows, owners = self.match(targets.boxes, targets.images)
+    def assign(self, targets: Targets, guide: Guide | None = None) -> Assignment:
+        rows, owners = self.match(targets.boxes, targets.images, guide)
         ignored = [
             image * len(self) + targets.ignores(image, self.corners).nonzero().flatten()
             for image in targets.ignored_images.unique().tolist()
         ]
-        offsets = self.encode(targets.boxes[owners], rows)
+        boxes, unused = targets.boxes[owners], torch.cat([rows[:0], *ignored])
         return Assignment(
-            rows, targets.classes[owners], offsets, targets.weights[owners], torch.cat([rows[:0], *ignored])
+            rows, targets.classes[owners], boxes, self.encode(boxes, rows), targets.weights[owners], unused
         )
+
+    def loss(self, logits: Tensor, offsets: Tensor, targets: Targets, position: float | None = None) -> Tensor:
+        return weighted_loss(logits, offsets, self.assign(targets))
+
+    def chances(self, logits: Tensor) -> Tensor:
+        """Of each class, along the last axis, without the background."""
+        # With the classes before the anchors, the softmax runs along memory, and many times faster.
+        return logits.transpose(-1, -2).softmax(dim=-2).transpose(-1, -2)[..., 1:]
 
     def detect(self, chances: Tensor, offsets: Tensor) -> Found:
         """From one image's (anchors, classes) chances and its offsets."""
@@ -101,37 +112,72 @@ class Anchors:
         rows, classes = rows[order], classes[order]
         found = Found(self.decode(offsets[rows], rows), classes + 1, scores)
         kept = batched_nms(found.boxes, scores, classes, self.nms_iou)[:MOST_DETECTIONS]
-        return Found(self.clip(self._survivors(found, kept)), found.classes[kept], scores[kept])
+        boxes, scores = self._survivors(found, kept)
+        return Found(self.clip(boxes), found.classes[kept], scores)
 
-    def _survivors(self, found: Found, kept: Tensor) -> Tensor:
-        return found.boxes[kept]
+    def _survivors(self, found: Found, kept: Tensor) -> tuple[Tensor, Tensor]:
+        return found.boxes[kept], found.scores[kept]
 
 
 class FittedAnchors(Anchors):
-    """The rules of the other profiles, whose few anchors are clustered from the data."""
+    """The rules of the other profiles, with one anchor a cell, sized from the data, and a sigmoid for each class."""
 
     # Suppression is tighter than SSD's, as so many positives give each animal a halo of loose boxes.
-    least_score, candidates, nms_iou = 0.05, 1500, 0.35
-    _POSITIVES_PER_OBJECT = 24
+    least_score, candidates, nms_iou = 0.08, 600, 0.35
+    _POSITIVES_PER_OBJECT = 9
+    _GUIDED_FROM = 0.1  # of a round
     _OFF_CENTRE_PENALTY = 0.1
-    _VOTING_IOU = 0.45
+    _VOTING_IOU, _VOTES = 0.45, 5
 
-    def _claims(self, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def loss(self, logits: Tensor, offsets: Tensor, targets: Targets, position: float | None = None) -> Tensor:
+        guided = position is not None and position >= self._GUIDED_FROM
+        target = self.assign(targets, self._guide(logits, offsets, targets) if guided else None)
+        return quality_loss(logits, self.decode(offsets.flatten(0, 1)[target.positives], target.positives), target)
+
+    @torch.no_grad()
+    def _guide(self, logits: Tensor, offsets: Tensor, targets: Targets) -> Guide:
+        """Task-aligned matching: an object picks the anchors that already find it best.
+
+        A box around a long or half-hidden animal is largely seabed, which its nearest anchors would learn as animal.
+        """
+        boxes = self.decode(offsets.flatten(0, 1), torch.arange(offsets[..., 0].numel(), device=offsets.device))
+        sides = boxes.unflatten(0, (len(offsets), -1)).permute(2, 0, 1).contiguous()
+        sureness = logits.transpose(1, 2).contiguous().sigmoid().sqrt()
+
+        def merit(some: slice) -> Tensor:
+            images = targets.images[some]
+            return _overlaps(targets.boxes[some], sides[:, images]) * sureness[images, targets.classes[some] - 1]
+
+        return merit
+
+    def chances(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def _claims(self, boxes: Tensor, merit: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         """As many for every object: an IoU threshold leaves thin or odd-sized animals one anchor to learn from."""
         overlap = _overlaps(boxes, self._sides)
         x, y, width, height = box_convert(boxes, "xyxy", "cxcywh").T[..., None]
         across, down = (x - self._centres[0]).div_(width.clamp(min=1)), (y - self._centres[1]).div_(height.clamp(min=1))
         # Anchors wholly around or inside a box tie on IoU, so nearness breaks the tie.
-        fit = overlap.sub(across.hypot_(down), alpha=self._OFF_CENTRE_PENALTY).masked_fill_(overlap == 0, -torch.inf)
+        fit = (
+            (overlap if merit is None else merit)
+            .sub(across.hypot_(down), alpha=self._OFF_CENTRE_PENALTY)
+            .masked_fill_(overlap == 0, -torch.inf)
+        )
         favourites = fit.topk(self._POSITIVES_PER_OBJECT, dim=1).indices
         claims = overlap.gather(1, favourites)
         claims[:, 0] += 1
         owners, places = claims.nonzero().unbind(dim=1)
         return owners, favourites[owners, places], claims[owners, places]
 
-    def _survivors(self, found: Found, kept: Tensor) -> Tensor:
-        """Each becomes the mean of the boxes that agree with it, which is tighter than any one of them."""
+    def detect(self, chances: Tensor, offsets: Tensor) -> Found:
+        """Classes compete: wrong labels teach a common animal a score as a rare one, above faint real ones."""
+        return super().detect(chances * (chances / chances.amax(dim=1, keepdim=True).clamp(min=1e-6)).square(), offsets)
+
+    def _survivors(self, found: Found, kept: Tensor) -> tuple[Tensor, Tensor]:
+        """Each takes the mean of the boxes that agree with it, and of their best scores: steadier than any one."""
         boxes, classes, scores = found
         agreeing = _overlaps(boxes[kept], boxes.T.contiguous()) >= self._VOTING_IOU
         votes = (agreeing & (classes[kept, None] == classes)) * scores
-        return votes @ boxes / votes.sum(dim=1, keepdim=True)
+        best = votes.topk(min(self._VOTES, len(scores)), dim=1).values
+        return votes @ boxes / votes.sum(dim=1, keepdim=True), best.sum(dim=1) / self._VOTES

@@ -9,11 +9,10 @@ from core.models.targets import Targets
 from core.settings import OaMil
 
 MOST_DETECTIONS = 200  # on one image
-_CHANNEL_DROPOUT = 0.1
 
 
 class Inputs(NamedTuple):
-    tensors: list[Tensor]  # the shared trunk's maps; or the pixels alone, for a detector with a trunk of its own
+    tensors: list[Tensor]  # the shared maps, in float16; or the pixels alone, for a detector with a trunk of its own
     size: Size
 
 
@@ -36,13 +35,12 @@ class Detector(nn.Module):
     def __init__(self, trunk: nn.Module | None, mil: OaMil | None) -> None:
         super().__init__()
         self.trunk, self.mil = trunk, mil
-        self.dropout = nn.Dropout2d(_CHANNEL_DROPOUT)
+        self.stem: nn.Module = nn.Identity()  # makes three strides' maps from a shared trunk's
 
     def see(self, inputs: Inputs) -> Seen:
         if self.trunk is not None:
             return Seen(self.trunk(*inputs.tensors), inputs.size)
-        maps = [*inputs.tensors, nn.functional.max_pool2d(inputs.tensors[-1], 2)]  # the cache stops at stride 16
-        return Seen([self.dropout(features) for features in maps], inputs.size)
+        return Seen(self.stem(inputs.tensors), inputs.size)
 
     def forward(self, inputs: Inputs, targets: Targets, position: float) -> Tensor:
         return self.loss(self.see(inputs), targets, position)

@@ -1,10 +1,11 @@
-"""The sample-weighted detection loss (Eq. 1-7)."""
+"""The sample-weighted detection losses: the paper's (Eq. 1-7), and that of the profiles `fast` and `full`."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, smooth_l1_loss
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, smooth_l1_loss
+from torchvision.ops import box_area, generalized_box_iou_loss
 
 NEGATIVES_PER_POSITIVE = 3
 
@@ -14,7 +15,8 @@ class Assignment(NamedTuple):
 
     positives: Tensor
     classes: Tensor  # for each positive, from 1
-    offsets: Tensor  # for each positive
+    boxes: Tensor  # for each positive: its object's
+    offsets: Tensor  # the same, encoded
     weights: Tensor  # for each positive: its object's weight, by Eq. 8
     ignored: Tensor  # anchors that are neither positive nor background
 
@@ -34,3 +36,18 @@ def weighted_loss(logits: Tensor, offsets: Tensor, target: Assignment) -> Tensor
     )  # Eq. 2, 3
     regression = smooth_l1_loss(offsets[target.positives], target.offsets, reduction="none").sum(dim=1)  # Eq. 4-6
     return ((weights * classification).sum() + (target.weights * regression).sum()) / count
+
+
+def quality_loss(logits: Tensor, boxes: Tensor, target: Assignment) -> Tensor:
+    """Quality focal loss and GIoU. A positive learns as its score how well its box fits; `boxes` has those, decoded."""
+    count = max(len(target.positives), len(logits))
+    logits = logits.flatten(0, 1)
+    with torch.no_grad():
+        sides = boxes[:, 2:].minimum(target.boxes[:, 2:]) - boxes[:, :2].maximum(target.boxes[:, :2])
+        shared = sides.relu().prod(dim=1)
+        wanted, weights = torch.zeros_like(logits), logits.new_ones(len(logits))
+        wanted[target.positives, target.classes - 1] = shared / (box_area(boxes) + box_area(target.boxes) - shared)
+        weights[target.ignored] = 0
+        weights[target.positives] = target.weights
+    focal = binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (logits.sigmoid() - wanted).square()
+    return ((weights @ focal).sum() + target.weights @ generalized_box_iou_loss(boxes, target.boxes)) / count

@@ -19,3 +19,8 @@ def quickly(network: Callable[..., Any], *inputs: Any, **options: Any) -> Any:
     with torch.autocast("cpu", enabled=_has_matrix_units()):
         outputs = network(*inputs, **options)
     return apply_to_collection(outputs, Tensor, Tensor.float)
+
+
+def quick_type(device: torch.device) -> torch.dtype:
+    """What `quickly` computes in. Large inputs save a copy by coming in it."""
+    return torch.bfloat16 if device.type == "cpu" and _has_matrix_units() else torch.float32

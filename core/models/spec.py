@@ -9,11 +9,11 @@ import numpy as np
 from core.boxes import Array
 
 STRIDES = (8, 16, 32)  # of the three hyper feature maps
-ANCHORS_PER_CELL = 3
+ANCHORS_PER_CELL = 3  # in torchvision's detectors; a thin SWIPENET has one, of their mean size
 
 _SMALL_OBJECT_PIXELS = 23  # the side at which the smallest tenth of the objects should reach the network
 _INPUT_SIDES = (256, 544)  # least and most, as the side of a square of the same area
-_MOST_ENLARGEMENT = 1.25
+_MOST_ENLARGEMENT = 1.05
 
 Size = tuple[int, int]
 
@@ -27,7 +27,10 @@ class ModelSpec:
     channels: list[int]  # of the trunk's maps
     input_size: list[int]  # the long side and the short
     anchor_sizes: list[list[list[float]]]  # for each of `STRIDES`, each fitted anchor's width and height
-    class_ids: list[int]  # the project's class behind each output after the background
+    class_ids: list[int]  # the project's class behind each output after any background
+    transformer: str | None = None  # as for the trunk
+    transformer_digest: str = ""
+    transformer_channels: int = 0
 
     @property
     def published(self) -> bool:

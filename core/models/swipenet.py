@@ -6,15 +6,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from core.models.spec import ANCHORS_PER_CELL
+from core.models.precision import quick_type, quickly
 
 _WIDTHS = (32, 64, 64)  # of the hyper feature maps, finest first
-_INITIAL_OBJECT_CHANCE = 0.05
+_INITIAL_OBJECT_CHANCE = 0.01
+_CHANNEL_DROPOUT = 0.1
 DILATED_LAYERS = 4
 
 
 def anchor_rows(heads: Sequence[Tensor], outputs: int) -> tuple[Tensor, Tensor]:
-    """Class logits (batch, anchors, 1 + classes), background first, and box offsets (batch, anchors, 4)."""
+    """Class logits (batch, anchors, classes) and box offsets (batch, anchors, 4)."""
     rows = torch.cat([head.permute(0, 2, 3, 1).reshape(len(head), -1, outputs) for head in heads], dim=1)
     return rows[..., :-4], rows[..., -4:]
 
@@ -27,6 +28,21 @@ def _convolution(inputs: int, outputs: int, kernel: int, dilation: int = 1) -> n
     return _activated(
         nn.Conv2d(inputs, outputs, kernel, padding=dilation * (kernel // 2), dilation=dilation, bias=False)
     )
+
+
+class Stem(nn.Module):
+    """From the cached maps at strides 8 and 16, thin ones at 8, 16 and 32."""
+
+    def __init__(self, channels: Sequence[int]) -> None:
+        super().__init__()
+        self._map_count, self.channels = len(channels), [channels[0], *_WIDTHS[1:]]
+        self.dropout, self.reduction = nn.Dropout2d(_CHANNEL_DROPOUT), _convolution(sum(channels[1:]), _WIDTHS[1], 1)
+
+    def forward(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        """A light detector leaves out the transformer's map, which comes last."""
+        coarse = torch.cat(list(maps[1 : self._map_count]), dim=1).to(quick_type(maps[0].device))
+        reduced = quickly(self.reduction, self.dropout(coarse))
+        return [self.dropout(maps[0].float()), reduced, nn.functional.max_pool2d(reduced, 2)]
 
 
 class DilatedBlock(nn.Module):
@@ -59,18 +75,18 @@ class Swipenet(nn.Module):
         self, channels: Sequence[int], class_count: int, skips: bool = True, dilation: int = 2, widening: int = 1
     ) -> None:
         super().__init__()
-        self._outputs = 1 + class_count + 4
+        self._outputs = class_count + 4
         widths = [widening * width for width in _WIDTHS]
         self.dilated = nn.Sequential(_convolution(channels[2], widths[2], 1), DilatedBlock(widths[2], dilation))
         self.deconvolutions = nn.ModuleList(
             DeconvolutionBlock(widths[i + 1], widths[i], channels[i] if skips else None) for i in (1, 0)
         )
-        heads = [nn.Conv2d(width, ANCHORS_PER_CELL * self._outputs, 1) for width in widths]
-        prior = torch.zeros(ANCHORS_PER_CELL, self._outputs)
-        prior[:, 0] = math.log(class_count / _INITIAL_OBJECT_CHANCE)  # nearly every anchor is background
+        heads = [nn.Conv2d(width, self._outputs, 1) for width in widths]
+        prior = torch.zeros(self._outputs)
+        prior[:class_count] = math.log(_INITIAL_OBJECT_CHANCE)  # nearly every anchor is background
         for head in heads:
             nn.init.normal_(head.weight, std=0.01)
-            head.bias = nn.Parameter(prior.flatten().clone())
+            head.bias = nn.Parameter(prior.clone())
         self.heads = nn.ModuleList(heads)
 
     def hyper_maps(self, trunk_maps: Sequence[Tensor]) -> list[Tensor]:

@@ -1,20 +1,16 @@
 """The pretrained trunk: frozen and shared by all members, or fine-tuned by each."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Self
 
 import timm
 import torch
-from safetensors.torch import save
 from torch import Tensor, nn
 
 from core.errors import UserError
 from core.models.precision import quickly
 from core.models.spec import tapped_strides
-from core.settings import TrainSettings
 
 
 class Normaliser(nn.Module):
@@ -58,35 +54,9 @@ class Trunk(nn.Module):
         maps = quickly(
             self.network.forward_intermediates, images, indices=self._taps, stop_early=True, intermediates_only=True
         )
-        if not self._standardised:
-            return maps
-        # Standardising each image's channels takes out much of what the water adds.
-        return [(m - m.mean((2, 3), keepdim=True)) / (m.std((2, 3), keepdim=True) + 0.01) for m in maps]
-
-    def serialised(self) -> tuple[bytes, str]:
-        """The weights as safetensors, and their digest."""
-        data = save({key: value.contiguous() for key, value in self.state_dict().items()})
-        return data, hashlib.sha256(data).hexdigest()[:16]
+        return list(map(standardised, maps)) if self._standardised else maps
 
 
-def load_pretrained(settings: TrainSettings) -> Trunk:
-    """By timm's name, downloading if need be, or from a folder with timm's `config.json` and weights."""
-    name = settings.value("trunk")
-    is_folder = Path(name).is_dir()
-    if not is_folder and not timm.is_model(name):
-        raise UserError(f"The trunk {name} is neither a timm model nor a folder.")
-    try:
-        trunk = Trunk(f"local-dir:{name}" if is_folder else name, settings.profile, settings.detector, pretrained=True)
-    except UserError:
-        raise
-    except Exception as error:  # timm and the hub's client raise many unrelated types
-        cause = str(error).strip().partition("\n")[0]
-        if is_folder:
-            raise UserError(f"The trunk in {name} could not be loaded: {cause}") from None
-        raise UserError(
-            f"The pretrained weights of {name} could not be downloaded from Hugging Face. Check the connection, or "
-            f"give as the trunk a folder with that model's config.json and model.safetensors. ({cause})"
-        ) from None
-    if settings.on_vgg and trunk.architecture != "vgg16":
-        raise UserError(f"The detector {settings.detector} in the profile paper is built on VGG16, not on {name}.")
-    return trunk
+def standardised(features: Tensor) -> Tensor:
+    """Standardising each image's channels takes out much of what the water adds."""
+    return (features - features.mean((2, 3), keepdim=True)) / (features.std((2, 3), keepdim=True) + 0.01)

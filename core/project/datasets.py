@@ -1,14 +1,17 @@
 """Moving a `Dataset` into a project, and out again."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from core.analysis import splits
+from core.analysis.suspects import Suspect
 from core.formats.dataset import Dataset, Label, Picture, SourceId
 from core.project import history
+from core.project.edits import SHAPE_FIELDS
 from core.project.store import Project, corner_columns, corners_of
 
 
@@ -118,8 +121,9 @@ def ensure_validation(project: Project) -> int:
     return int(held.sum())
 
 
-def to_dataset(project: Project) -> Dataset:
-    """The labelled images, as they are now."""
+def to_dataset(project: Project, fixes: Sequence[Suspect] = ()) -> Dataset:
+    """The labelled images, as they are now, or as they would be with those suspects' fixes."""
+    about = {suspect.object_id: suspect for suspect in fixes}
     with project.transaction(writing=False):
         names = project.classes()
         pictures = {
@@ -134,16 +138,30 @@ def to_dataset(project: Project) -> Dataset:
             for row in project.db.execute("SELECT * FROM images WHERE status != 'unlabelled' ORDER BY id")
         }
         for row in project.db.execute("SELECT * FROM objects ORDER BY id"):
-            pictures[row["image_id"]].labels.append(
-                Label(
-                    names[row["class_id"]],
-                    corners_of(row),
-                    source_id=row["source_id"],
-                    crowd=bool(row["crowd"]),
-                    extra=json.loads(row["extra"] or "{}"),
-                )
+            extra = json.loads(row["extra"] or "{}")
+            label = Label(
+                names[row["class_id"]],
+                corners_of(row),
+                source_id=row["source_id"],
+                crowd=bool(row["crowd"]),
+                extra=extra,
             )
+            pictures[row["image_id"]].labels += (
+                _fixed(label, about[row["id"]], names) if row["id"] in about else [label]
+            )
+        for suspect in fixes:
+            if suspect.object_id is None:
+                pictures[suspect.image_id].labels += _fixed(Label("", suspect.corners), suspect, names)
         return Dataset(class_source_ids(project), list(pictures.values()))
+
+
+def _fixed(label: Label, suspect: Suspect, names: dict[int, str]) -> list[Label]:
+    if suspect.fix_class_id is None or suspect.fix_corners is None:
+        return []
+    moved = suspect.fix_corners != label.corners
+    extra = {key: value for key, value in label.extra.items() if not (moved and key in SHAPE_FIELDS)}
+    extra["repaired"] = suspect.kind.value
+    return [replace(label, class_name=names[suspect.fix_class_id], corners=suspect.fix_corners, extra=extra)]
 
 
 def class_source_ids(project: Project) -> dict[str, SourceId]:

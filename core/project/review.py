@@ -7,6 +7,7 @@ from enum import StrEnum
 import numpy as np
 
 from core.analysis.matching import MATCH_IOU
+from core.analysis.outlook import Outlook, outlook
 from core.analysis.suspects import LIKELY, Kind, Suspect
 from core.boxes import Corners, iou
 from core.project import edits
@@ -77,6 +78,13 @@ class ReviewQueue:
     def likely(self, image_id: int | None = None) -> list[Suspect]:
         return [suspect for suspect in self.undecided(image_id) if suspect.score >= LIKELY]
 
+    def outlook(self) -> Outlook:
+        scores = np.array([suspect.score for suspect in self.verdicts])
+        undecided, fixed = (
+            np.array([v is each for v in self.verdicts.values()], bool) for each in (Verdict.OPEN, Verdict.FIXED)
+        )
+        return outlook(scores[undecided], scores[~undecided], fixed[~undecided])
+
 
 def _same_subject(a: Suspect, b: Suspect) -> bool:
     if (a.image_id, a.object_id) != (b.image_id, b.object_id):
@@ -102,7 +110,14 @@ def verdict(project: Project, suspect: Suspect) -> Verdict:
         return Verdict.OPEN
     if stored is None or not _untouched(stored, suspect):
         return Verdict.FIXED
+    if not all(map(project.find_object, suspect.neighbours)):
+        return Verdict.FIXED  # the other of two duplicates has gone
     return Verdict.KEPT if stored.state is State.VERIFIED else Verdict.OPEN
+
+
+def repairs_of(project: Project, run: Run) -> list[Suspect]:
+    """The run's likely errors that nobody has decided."""
+    return [each for each in run.suspects() if each.score >= LIKELY and verdict(project, each) is Verdict.OPEN]
 
 
 def _verdict_on_missing(project: Project, suspect: Suspect) -> Verdict:

@@ -17,6 +17,7 @@ from safetensors.numpy import load, save
 
 from core.analysis import ensemble
 from core.analysis.ensemble import Pick
+from core.analysis.noise import Rates
 from core.analysis.suspects import Suspect
 from core.boxes import Array, Boxes
 from core.errors import UserError
@@ -43,6 +44,9 @@ class Round:
     shared_image_seconds: float = 0.0  # to read the image and run a shared trunk, which an ensemble does once
     members: list[tuple[int, float]] = field(default_factory=list)  # the ensemble after it: rounds and lambdas
     corrected: Array | None = None  # OA-MIL's corners for each object of the snapshot
+    light: bool = False  # whether it does without the run's transformer
+    inherited: int | None = None  # the round that it started from, in the run that this one continues
+    noise: dict[str, float] = field(default_factory=dict)  # each kind of error's rate, as estimated after it
 
     def __str__(self) -> str:
         return (
@@ -101,6 +105,11 @@ class Run:
             self.revision, self.project.value("SELECT arrays FROM snapshots WHERE run_id = ?", self.id)
         )
 
+    @cached_property
+    def earlier(self) -> Run | None:
+        """The run that this one continues."""
+        return None if self.settings.continues is None else Run(self.project, self.settings.continues)
+
     def checkpoint(self, number: int) -> Path:
         return self.project.folder / "runs" / str(self.id) / f"round-{number}.safetensors"
 
@@ -155,6 +164,11 @@ class Run:
         """The ensemble's, on validation."""
         return self.picks[len(self.members) - 1].ap50
 
+    @property
+    def noise(self) -> Rates | None:
+        """The newest estimate."""
+        return next((Rates(**each.noise) for each in reversed(self.rounds) if each.noise), None)
+
     def most_telling_round(self) -> Round:
         """The newest while more may come; afterwards the most accurate of those whose weights differ."""
         if self.imported or not self.finished:
@@ -166,7 +180,7 @@ class Run:
 
     def fuse(self, detections: Mapping[int, Boxes]) -> Boxes:
         """The ensemble's detections from its members'."""
-        return ensemble.fuse(detections, self.members)
+        return ensemble.fuse(detections, self.members, self.settings.value("fusion"))
 
     def covers(self, image_ids: Array) -> bool:
         """Whether it has detections for all these images, or could make them."""

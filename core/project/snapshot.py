@@ -7,11 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 from safetensors.numpy import load, save
 
+from core.analysis.inquiry import Case
 from core.boxes import Array, Boxes
 from core.formats.dataset import SPLITS
 from core.project.store import Project
 
-_OWN_ARRAYS = ("verified", "flagged", "crowd", "images", "splits")
+_OWN_ARRAYS = ("verified", "flagged", "crowd", "images", "splits", "areas", "complete", "dismissed")
+# Deleting a label says the same as dismissing a proposal, but only of its own class.
+_DISMISSED = (
+    "SELECT x0, y0, x1, y1, 0, image_id FROM dismissals UNION ALL SELECT "
+    + ", ".join(f"json_extract(before, '$.{name}')" for name in ("x0", "y0", "x1", "y1", "class_id", "image_id"))
+    + " FROM changes JOIN edits ON edits.id = edit_id WHERE table_name = 'objects' AND after ISNULL AND NOT undone"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +30,9 @@ class Snapshot:
     crowd: Array
     images: Array  # the ids of the labelled images, in order
     splits: Array  # for each image, an index into SPLITS
+    areas: Array  # for each image, in pixels
+    complete: Array  # for each image: whether a person has said that no label is missing
+    dismissed: Array  # rows of corners, class id or 0, and image id: where a person said that no such label belongs
 
     @classmethod
     def take(cls, project: Project) -> Snapshot:
@@ -33,8 +43,9 @@ class Snapshot:
             )
             table = np.fromiter(map(tuple, rows), (np.float64, 10))
             images = project.db.execute(
-                "SELECT id, split FROM images WHERE status != 'unlabelled' ORDER BY id"
+                "SELECT id, split, width * height AS area, status FROM images WHERE status != 'unlabelled' ORDER BY id"
             ).fetchall()
+            dismissed = np.fromiter(map(tuple, project.db.execute(_DISMISSED)), (np.float64, 6))
             revision = project.revision
         return cls(
             revision,
@@ -44,6 +55,9 @@ class Snapshot:
             crowd=table[:, 9] > 0,
             images=np.array([image["id"] for image in images], np.int64),
             splits=np.array([SPLITS.index(image["split"]) for image in images], np.int8),
+            areas=np.array([image["area"] for image in images], np.int64),
+            complete=np.array([image["status"] == "verified" for image in images], bool),
+            dismissed=dismissed,
         )
 
     def to_bytes(self) -> bytes:
@@ -58,7 +72,19 @@ class Snapshot:
     def without_images(self, image_ids: list[int]) -> Snapshot:
         kept, rows = ~np.isin(self.images, image_ids), ~np.isin(self.objects.image_ids, image_ids)
         marks = (self.verified[rows], self.flagged[rows], self.crowd[rows])
-        return Snapshot(self.revision, self.objects[rows], *marks, self.images[kept], self.splits[kept])
+        by_image = (self.images[kept], self.splits[kept], self.areas[kept], self.complete[kept])
+        return Snapshot(self.revision, self.objects[rows], *marks, *by_image, self.dismissed)
+
+    def case(self) -> Case:
+        labels = self.objects[~self.crowd]
+        return Case(
+            labels,
+            self.verified[~self.crowd],
+            self.areas[np.searchsorted(self.images, labels.image_ids)],
+            self.objects[self.crowd],
+            Boxes.of(self.dismissed[:, :4], self.dismissed[:, 4], self.dismissed[:, 5]),
+            self.images[self.complete],
+        )
 
     def images_in(self, split: str) -> Array:
         return self.images[self.splits == SPLITS.index(split)]

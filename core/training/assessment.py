@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from core.analysis import boosting, corrections, ensemble, matching, sightings, suspects
+from core.analysis import boosting, corrections, ensemble, matching, suspects
 from core.analysis.ensemble import Pick
+from core.analysis.inquiry import Inquiry
 from core.analysis.metrics import mean_ap
+from core.analysis.repairs import Repairs
 from core.analysis.suspects import Suspect
 from core.boxes import Array, Boxes
 from core.project.runs import Round
@@ -16,21 +19,31 @@ from core.training.paradigms import Lesson
 
 
 def outcomes(
-    snapshot: Snapshot, lesson: Lesson, detections: Boxes, corrected: Array | None, class_count: int
+    snapshot: Snapshot,
+    lesson: Lesson,
+    detections: Boxes,
+    corrected: Array | None,
+    class_count: int,
+    repairs: Repairs | None = None,
 ) -> tuple[Array, Array, float, float]:
     """The weight and found-or-missed of each of the snapshot's objects, then E and alpha.
 
     An object that was trained on counts as found by its target, which a paradigm may have changed. With OA-MIL, every
-    object counts as found by its `corrected` corners.
+    object counts as found by its `corrected` corners. With `repairs`, the others count as repaired too.
     """
-    objects, targets, labelled = snapshot.objects, lesson.targets, lesson.targets.ids >= 0
+    objects, targets, labelled = (
+        repairs.objects if repairs else snapshot.objects,
+        lesson.targets,
+        lesson.targets.ids >= 0,
+    )
     rows = np.searchsorted(objects.ids, targets.ids[labelled])
     if corrected is not None:
         objects, targets = replace(objects, xyxy=corrected), replace(targets, xyxy=targets.xyxy.copy())
         targets.xyxy[labelled] = corrected[rows]
     found = np.zeros(len(objects), bool)
     found[~snapshot.ignored] = matching.found(objects[~snapshot.ignored], detections)
-    targets_found = matching.found(targets, detections)
+    targets_found = np.zeros(len(targets), bool)
+    targets_found[labelled] = matching.found(targets[labelled], detections)
     weights = np.full(len(snapshot.objects), np.nan)
     found[rows], weights[rows] = targets_found[labelled], lesson.weights[labelled]
     error = boosting.error_rate(lesson.weights, targets_found)
@@ -45,23 +58,36 @@ def validation_ap50(snapshot: Snapshot, detections: Boxes) -> float:
     )
 
 
-def pick_ensemble(snapshot: Snapshot, rounds: list[Round], detections: Mapping[int, Boxes]) -> list[Pick]:
+def repaired_ap50(snapshot: Snapshot, repairs: Repairs, detections: Boxes) -> float:
+    """On validation, against the repaired labels. What is in doubt counts neither way."""
+    credible, images = repairs.credibility >= 0.5, snapshot.images_in("val")
+    doubted = Boxes.join([repairs.objects[snapshot.ignored | ~credible], repairs.unlabelled]).on_images(images)
+    return mean_ap(detections.on_images(images), repairs.objects[snapshot.counted_in("val") & credible], doubted)
+
+
+def pick_ensemble(
+    snapshot: Snapshot, rounds: list[Round], detections: Mapping[int, Boxes], fusion: str, repairs: Repairs | None
+) -> list[Pick]:
     """`detections` holds the candidates', on validation."""
     counted = snapshot.counted_in("val")
     return ensemble.select(
         detections,
         {finished.number: finished.found[counted] for finished in rounds},
         {finished.number: finished.alpha for finished in rounds},
-        lambda fused: validation_ap50(snapshot, fused),
+        partial(validation_ap50, snapshot),
+        fusion,
+        partial(repaired_ap50, snapshot, repairs) if repairs else None,
     )
 
 
-def rank_suspects(
-    snapshot: Snapshot, witnesses: Sequence[Round], detections: list[Boxes], class_names: dict[int, str]
-) -> list[Suspect]:
+def inquire(snapshot: Snapshot, detections: list[Boxes], class_names: dict[int, str]) -> Inquiry:
     """`detections` holds the witnesses', on every image."""
-    seen = sightings.merge(detections, np.array(sorted(class_names)))
-    labels, verified = snapshot.objects[~snapshot.crowd], snapshot.verified[~snapshot.crowd]
-    ranked = suspects.rank(labels, verified, snapshot.objects[snapshot.crowd], seen, class_names)
+    return Inquiry(snapshot.case(), detections, np.array(sorted(class_names)))
+
+
+def rank_suspects(
+    snapshot: Snapshot, witnesses: Sequence[Round], inquiry: Inquiry, class_names: dict[int, str]
+) -> list[Suspect]:
+    ranked = suspects.rank(inquiry, class_names)
     opinions = [(each.corrected, each.found) for each in witnesses if each.corrected is not None]
     return corrections.propose(ranked, snapshot.objects, opinions, class_names) if opinions else ranked

@@ -134,6 +134,10 @@ class AugmentedSupply:
 
     def __init__(self, published: bool, device: torch.device) -> None:
         self.extractor, self._loader = Extractor(None, device), _Loader(published, device)
+        self.stores = [self]
+
+    def light(self) -> "AugmentedSupply":
+        return self
 
     def affordable(self, wanted: list[list[View]]) -> list[list[View]]:
         return wanted[:1]

@@ -10,8 +10,10 @@ from core.events import Monitor
 from core.wording import counted
 
 _LEAST_EPOCHS = 1.0  # a run that cannot manage this is refused
-_USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
-_MOST_SHARE_FOR_VIEWS = 0.15
+USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
+USEFUL_EPOCHS_WHEN_WARM = 1.5
+MOST_SHARE_FOR_TRANSFORMER = 0.4  # on the plain views
+_MOST_SHARE_FOR_VIEWS = 0.25
 _MOST_SHARE_IN_RESERVE = 0.2
 _SECONDS_TO_FINISH = 3.0  # to report, and for Python and torch to shut down
 _SECONDS_BETWEEN_REPORTS = 0.2
@@ -24,8 +26,8 @@ class Costs:
     views: list[float]  # to cache what is missing of each view; the first is needed, and the rest help
     epoch: float
     assessment: float  # to run a round's detector on every image, rank the suspects and store it all
-    extraction: float = 0.0  # to read one image, and run a shared trunk on it
     guessed: bool = False  # `assessment` was timed on a barely trained detector, which finds less
+    useful_epochs: float = USEFUL_EPOCHS
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int, fewest
     spare = 60 * minutes_given - overhead
 
     def needed(round_count: int) -> float:
-        return round_count * (costs.assessment + _USEFUL_EPOCHS * costs.epoch)
+        return round_count * (costs.assessment + costs.useful_epochs * costs.epoch)
 
     def minutes(for_rounds: float) -> str:
         return f"{math.ceil((overhead + for_rounds) * 1.15 / 6) / 10:.1f} minutes"
@@ -71,7 +73,7 @@ def rounds_that_fit(seconds: float, costs: Costs) -> int:
 def round_seconds(seconds: float, efforts: Sequence[float], costs: Costs) -> float:
     """The training time of the first of the remaining rounds. Each gets a useful least, and effort shares the rest."""
     for_training = seconds - _SECONDS_TO_FINISH - len(efforts) * costs.assessment
-    least = min(_USEFUL_EPOCHS * costs.epoch, for_training / len(efforts))
+    least = min(costs.useful_epochs * costs.epoch, for_training / len(efforts))
     share = least + (for_training - len(efforts) * least) * efforts[0] / sum(efforts)
     if costs.guessed and len(efforts) == 1:  # no later round can make up for a wrong guess
         share -= min(costs.assessment, _MOST_SHARE_IN_RESERVE * share)

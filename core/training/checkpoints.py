@@ -11,7 +11,9 @@ from core.errors import UserError
 from core.files import replacing
 from core.models import catalogue
 from core.models.detector import Detector
+from core.models.pretrained import serialised
 from core.models.spec import ModelSpec
+from core.models.transformer import Transformer
 from core.models.trunk import Trunk
 from core.project.runs import Run
 from core.project.store import Project
@@ -22,19 +24,31 @@ def _trunk_file(project: Project, digest: str) -> Path:
     return project.folder / "trunks" / f"{digest}.safetensors"
 
 
-def keep_trunk(project: Project, trunk: Trunk) -> str:
-    """Copy the trunk into the project, so that its runs work offline and for good. Returns its digest."""
-    data, digest = trunk.serialised()
+def keep_trunk(project: Project, trunk: nn.Module) -> str:
+    """Copy a pretrained network into the project, so that its runs work offline and for good. Returns its digest."""
+    data, digest = serialised(trunk)
     _write(_trunk_file(project, digest), data)
     return digest
 
 
 def load_trunk(project: Project, spec: ModelSpec) -> Trunk:
-    if spec.trunk not in timm.list_models():  # nothing that a project names is ever fetched
-        raise UserError(f"This run's trunk, {spec.trunk}, is not in the installed version of timm.")
-    trunk = Trunk(spec.trunk, spec.profile, spec.detector, pretrained=False)
+    trunk = Trunk(_known(spec.trunk), spec.profile, spec.detector, pretrained=False)
     _read(_trunk_file(project, spec.trunk_digest), trunk)
     return trunk
+
+
+def load_transformer(project: Project, spec: ModelSpec) -> Transformer | None:
+    if spec.transformer is None:
+        return None
+    transformer = Transformer(_known(spec.transformer), pretrained=False)
+    _read(_trunk_file(project, spec.transformer_digest), transformer)
+    return transformer
+
+
+def _known(architecture: str) -> str:
+    if architecture not in timm.list_models():  # nothing that a project names is ever fetched
+        raise UserError(f"This run's network, {architecture}, is not in the installed version of timm.")
+    return architecture
 
 
 def save_detector(run: Run, number: int, detector: Detector) -> None:
@@ -43,15 +57,13 @@ def save_detector(run: Run, number: int, detector: Detector) -> None:
     )
 
 
-def untrained_detector(project: Project, spec: ModelSpec, mil: OaMil | None) -> Detector:
-    return catalogue.build(spec, None if spec.shares_trunk else load_trunk(project, spec), mil)
+def untrained_detector(project: Project, spec: ModelSpec, mil: OaMil | None, light: bool = False) -> Detector:
+    return catalogue.build(spec, None if spec.shares_trunk else load_trunk(project, spec), mil, light)
 
 
-def load_detector(run: Run, number: int | None) -> Detector:
-    """That round's detector; for None, an untrained one."""
-    detector = untrained_detector(run.project, ModelSpec(**run.model), run.settings.mil)
-    if number is not None:
-        _read(run.checkpoint(number), detector)
+def load_detector(run: Run, number: int) -> Detector:
+    detector = untrained_detector(run.project, ModelSpec(**run.model), run.settings.mil, run.rounds[number - 1].light)
+    _read(run.checkpoint(number), detector)
     return detector
 
 

@@ -1,6 +1,8 @@
 """The devices that can train, and Fabric on the chosen one."""
 
+import ctypes
 import logging
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -11,6 +13,8 @@ from lightning_fabric import Fabric
 from core.errors import UserError
 from core.settings import BEST_DEVICE, Device
 from core.wording import counted
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 Module = TypeVar("Module", bound=torch.nn.Module)
 
@@ -34,8 +38,16 @@ def fabric_on(wanted: str) -> Fabric:
     if chosen is None:
         raise UserError(f"There is no device {wanted} here. Choose from: {', '.join(names)}.")
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+    _keep_freed_memory()
     accelerator, _, index = chosen.partition(":")
     return Fabric(accelerator=accelerator, devices=[int(index)] if index else 1, precision="32-true")
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands every large tensor back to the system, and faulting them in again costs a fifth of a CPU's time."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**29)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def on_device(module: Module, device: torch.device) -> Module:

@@ -4,21 +4,22 @@ import hashlib
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise, repeat
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from core.boxes import Array
 from core.errors import UserError
 from core.files import replacing
 from core.formats.images import UnreadableImage
 from core.models.detector import Inputs
-from core.models.spec import STRIDES, ModelSpec
-from core.models.trunk import Trunk
+from core.models.spec import Size
 from core.training.devices import on_device
 from core.training.views import View
+from core.training.warps import Warp
 
 CACHE_LIMIT = 40 * 2**30
 _DISK_TO_LEAVE = 2**30
@@ -39,7 +40,7 @@ def in_batches(views: Iterable[View], size: int) -> list[list[View]]:
 class Extractor:
     """Reads views, and runs the shared trunk on them. Without one, it hands on their pixels."""
 
-    def __init__(self, trunk: Trunk | None, device: torch.device) -> None:
+    def __init__(self, trunk: nn.Module | None, device: torch.device) -> None:
         self._trunk = None if trunk is None else on_device(trunk, device)
         self.device = device
         self.unreadable: dict[int, UnreadableImage] = {}  # by image id
@@ -57,7 +58,7 @@ class Extractor:
                     tensors = [torch.from_numpy(np.stack(list(readable.values()))).to(self.device)]
                     if self._trunk is not None:
                         # Rounded as the cache stores them, so that prediction sees what training saw.
-                        tensors = [features.half().float() for features in self._trunk(*tensors)]
+                        tensors = [features.half() for features in self._trunk(*tensors)]
                     yield list(readable), Inputs(tensors, batch[0][0].size)
 
     def _pixels(self, view: View) -> Array | None:
@@ -74,15 +75,14 @@ class FeatureCache:
     A file's name follows from its image file alone, so label edits cost nothing and a changed image is noticed.
     """
 
-    def __init__(self, root: Path, spec: ModelSpec, extractor: Extractor) -> None:
-        self._folder = root / "{}-{}x{}".format(spec.trunk_digest, *spec.input_size)
-        if self._folder.resolve().parent != root:  # the cache deletes files, so it must never be led elsewhere
+    def __init__(self, root: Path, digest: str, size: Size, maps: list[tuple[int, int]], extractor: Extractor) -> None:
+        """For the network with that digest, whose `maps` each have a stride and channels."""
+        self.folder = root / "{}-{}x{}".format(digest, *size)
+        if self.folder.resolve().parent != root:  # the cache deletes files, so it must never be led elsewhere
             raise UserError(f"{root} leads outside the project. Remove it: it holds only a cache.")
-        self._folder.mkdir(parents=True, exist_ok=True)
-        self.extractor = extractor
-        cells = [spec.input_size[0] * spec.input_size[1] // stride**2 for stride in STRIDES]
-        self._lengths = [channels * count for channels, count in zip(spec.channels, cells, strict=False)]
-        self.view_bytes = 2 * sum(self._lengths)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.extractor, self._maps = extractor, maps
+        self.view_bytes = 2 * sum(size[0] * size[1] // stride**2 * channels for stride, channels in maps)
         self._stems: dict[int, str] = {}
 
     def _file(self, view: View) -> Path:
@@ -94,23 +94,14 @@ class FeatureCache:
             except OSError:
                 identity = "missing"  # never cached: the extractor reports it
             self._stems[image.id] = hashlib.sha256(identity.encode()).hexdigest()[:20]
-        return self._folder / f"{self._stems[image.id]}-{view.number}.f16"
+        return self.folder / f"{self._stems[image.id]}-{view.number}.f16"
 
     def keep_only(self, views: Iterable[View]) -> None:
-        """Drop the features of other trunks, sizes and image files, and any that a power cut left short."""
-        for folder in self._folder.parent.iterdir():
-            if folder != self._folder and folder.is_dir() and not folder.is_symlink():
-                shutil.rmtree(folder)
+        """Drop the features of other image files, and any that a power cut left short."""
         wanted = set(map(self._file, views))
-        for file in self._folder.iterdir():
+        for file in self.folder.iterdir():
             if file not in wanted or file.stat().st_size != self.view_bytes:
                 file.unlink()
-
-    def room(self) -> int:
-        """How many views fit, those already there included."""
-        used = self.view_bytes * sum(1 for _ in self._folder.iterdir())
-        free = max(shutil.disk_usage(self._folder).free - _DISK_TO_LEAVE, 0)
-        return min(CACHE_LIMIT, used + free) // self.view_bytes
 
     def missing(self, views: Iterable[View]) -> list[View]:
         return [view for view in views if not self._file(view).exists()]
@@ -119,20 +110,30 @@ class FeatureCache:
         """Compute and store the views, yielding how many are done."""
         done = 0
         for batch, (maps, _) in self.extractor.extract(views):
-            rows = torch.cat([features.permute(0, 2, 3, 1).flatten(1) for features in maps], dim=1).half().cpu()
+            rows = torch.cat([features.permute(0, 2, 3, 1).flatten(1) for features in maps], dim=1).cpu()
             for view, row in zip(batch, rows.numpy(), strict=True):
                 with replacing(self._file(view)) as partial:
                     partial.write_bytes(row.tobytes())
             done += len(batch)
             yield done
 
-    def load(self, batch: Sequence[View], flips: Sequence[tuple[int, int]] | None = None) -> Inputs:
-        """The maps of views of one shape, each reversed across or down where its flip has a -1."""
+    def load(self, batch: Sequence[View], warps: Sequence[Warp]) -> list[Tensor]:
+        """The maps of views of one shape."""
         rows = [np.memmap(self._file(view), np.float16, "r") for view in batch]
         (width, height), start, maps = batch[0].size, 0, []
-        for length, stride in zip(self._lengths, STRIDES, strict=False):
-            grids = (row[start : start + length].reshape(height // stride, width // stride, -1) for row in rows)
-            stacked = np.stack([grid[::y, ::x] for grid, (x, y) in zip(grids, flips or repeat((1, 1)), strict=False)])
-            maps.append(torch.from_numpy(stacked).to(self.extractor.device).float().permute(0, 3, 1, 2))
-            start += length
-        return Inputs(maps, batch[0].size)
+        for stride, channels in self._maps:
+            stacked = np.empty((len(batch), height * width // stride**2, channels), np.float16)
+            for cells, row, warp in zip(stacked, rows, warps, strict=True):
+                sources = warp.sources((width, height), stride)
+                row[start : start + cells.size].reshape(cells.shape).take(sources, axis=0, out=cells, mode="clip")
+                cells[sources < 0] = 0  # each channel's mean
+            grids = torch.from_numpy(stacked).to(self.extractor.device).unflatten(1, (height // stride, -1))
+            maps.append(grids.permute(0, 3, 1, 2))
+            start += stacked[0].size
+        return maps
+
+
+def room_for(caches: Sequence[FeatureCache]) -> int:
+    """The bytes that these may have in all, with what they hold already."""
+    used = sum(cache.view_bytes * sum(1 for _ in cache.folder.iterdir()) for cache in caches)
+    return min(CACHE_LIMIT, used + max(shutil.disk_usage(caches[0].folder).free - _DISK_TO_LEAVE, 0))

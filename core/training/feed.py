@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from core.boxes import Array
+from core.boxes import Array, area
 from core.models.detector import Inputs
 from core.models.memory import Memory
 from core.models.targets import Targets
@@ -15,6 +15,7 @@ from core.project.store import StoredImage
 from core.training.features import Extractor
 from core.training.paradigms import Lesson
 from core.training.views import View
+from core.training.warps import UNWARPED, Warp
 
 _MOST_REPEATS = 4
 _NO_ROWS = np.zeros(0, np.int64)
@@ -45,11 +46,11 @@ class Examples:
         rows, ignored = (on.get(image.id, _NO_ROWS) for on in (self._targets_on, self._ignored_on))
         return Placed(rows, self._lesson.targets.xyxy[rows], self._lesson.ignored.xyxy[ignored])
 
-    def in_view(self, view: View) -> Placed:
+    def in_view(self, view: View, warp: Warp = UNWARPED) -> Placed:
         rows, boxes, ignored = self.on(view.image)
-        boxes, visible = view.boxes(np.vstack([boxes, ignored]))
+        boxes, visible = view.boxes(np.vstack([boxes, ignored]), warp)
         learnt = visible & (np.arange(len(boxes)) < len(rows))
-        return Placed(rows[learnt[: len(rows)]], boxes[learnt], boxes[~learnt])
+        return Placed(rows[learnt[: len(rows)]], boxes[learnt], boxes[~learnt & (area(boxes) > 0)])
 
     def targets(self, batch: Sequence[Placed], device: torch.device, memory: Memory | None = None) -> Targets:
         rows, boxes, ignored = (np.concatenate(column) for column in zip(*batch, strict=True))
@@ -67,7 +68,8 @@ class Examples:
 
     def shares(self, images: Sequence[StoredImage]) -> Array:
         """Images with a rare class are shown more often, or it is learnt last and CMA takes it for noise."""
-        shown = [np.unique(self._classes[self._targets_on.get(image.id, _NO_ROWS)]) for image in images]
+        on_each = (self._targets_on.get(image.id, _NO_ROWS) for image in images)
+        shown = [np.unique(self._classes[rows[self._lesson.credible[rows]]]) for rows in on_each]
         counts = np.bincount(np.concatenate(shown), minlength=1)
         repeats = np.minimum(np.sqrt(counts.max() / np.maximum(counts, 1)), _MOST_REPEATS)
         return np.array([repeats[classes].max(initial=1) for classes in shown])
@@ -94,19 +96,31 @@ class Feed:
         raise NotImplementedError
 
 
-class Supply(Protocol):
-    """Where a profile's inputs come from."""
+class Store(Protocol):
+    """Something that must see each view once before training can."""
 
     extractor: Extractor
-
-    def affordable(self, wanted: list[list[View]]) -> list[list[View]]:
-        """As many of the lists, from the first, as it can use."""
 
     def missing(self, views: Sequence[View]) -> list[View]:
         """Those that `fill` has yet to see."""
 
     def fill(self, views: Sequence[View]) -> Iterator[int]:
         """Make the views ready, yielding how many are done."""
+
+
+class Supply(Protocol):
+    """Where a profile's inputs come from."""
+
+    extractor: Extractor
+
+    @property
+    def stores(self) -> Sequence[Store]: ...
+
+    def light(self) -> "Supply":
+        """Without any transformer."""
+
+    def affordable(self, wanted: list[list[View]]) -> list[list[View]]:
+        """As many of the lists, from the first, as it can use."""
 
     def read(self, views: Sequence[View]) -> Iterator[tuple[list[View], Inputs]]:
         """In batches, without augmentation."""

@@ -9,6 +9,7 @@ from core.analysis import ensemble
 from core.boxes import Boxes
 from core.events import Monitor
 from core.models.detector import Detector, Seen
+from core.models.pretrained import SideBySide
 from core.models.spec import ModelSpec, oriented
 from core.project.runs import Run
 from core.project.store import StoredImage
@@ -41,11 +42,13 @@ class Ensemble:
         """With `numbers`, those rounds in place of the members."""
         device = devices.fabric_on(device_name).device
         self._spec = ModelSpec(**run.model)
-        trunk = checkpoints.load_trunk(run.project, self._spec) if self._spec.shares_trunk else None
-        self.extractor = Extractor(trunk, device)
         self._members = {
             n: devices.on_device(checkpoints.load_detector(run, n), device).eval() for n in numbers or run.members
         }
+        light = all(run.rounds[number - 1].light for number in self._members)
+        trunk = checkpoints.load_trunk(run.project, self._spec) if self._spec.shares_trunk else None
+        transformer = None if light else checkpoints.load_transformer(run.project, self._spec)
+        self.extractor = Extractor(SideBySide([trunk, transformer]) if trunk and transformer else trunk, device)
 
     @torch.no_grad()
     def detect_each(self, images: list[StoredImage], monitor: Monitor) -> Iterator[dict[int, Boxes]]:

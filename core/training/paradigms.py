@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.analysis import boosting
+from core.analysis.repairs import Repairs
 from core.boxes import Array, Boxes
 from core.project.runs import Round, Run
 from core.project.snapshot import Snapshot
@@ -21,6 +22,7 @@ NECMA, NLCMA = "NECMA", "NLCMA"
 class Stage(NamedTuple):
     name: str
     effort: float = 1.0  # this round's share of the time, relative to the others'
+    scout: bool = False  # a short first look, without the transformer, so that suspects come early
 
 
 @dataclass(frozen=True)
@@ -30,14 +32,16 @@ class Lesson:
     targets: Boxes  # `ids` lead back to the snapshot's objects; -1 for a target that is no label
     weights: Array  # for each target, by Eq. 8
     trusted: Array  # for each target: whether a person has verified it
+    credible: Array  # for each target: whether it counts towards how rare its class is
     ignored: Boxes  # regions that are not background either
     parent: int | None = None  # the round whose detector to start from
+    inherited: int | None = None  # the same, in the run that this one continues
 
     @classmethod
     def of(cls, snapshot: Snapshot, mask: Array) -> "Lesson":
         """Some of the snapshot's objects as they are, with equal weights."""
-        ignored = snapshot.objects[snapshot.ignored]
-        return cls(snapshot.objects[mask], np.ones(int(mask.sum())), snapshot.verified[mask], ignored)
+        ignored, ones = snapshot.objects[snapshot.ignored], np.ones(int(mask.sum()))
+        return cls(snapshot.objects[mask], ones, snapshot.verified[mask], ones > 0, ignored)
 
 
 class Paradigm:
@@ -57,8 +61,8 @@ class Paradigm:
         """Settings for the best use of fewer rounds."""
         return replace(self._settings, rounds=round_count)
 
-    def lesson(self, run: Run) -> Lesson:
-        """For the round after `run.rounds`."""
+    def lesson(self, run: Run, repairs: Repairs | None = None) -> Lesson:
+        """For the round after `run.rounds`, whose witnesses propose `repairs`."""
         trained = run.snapshot.counted_in("train")
         lesson = Lesson.of(run.snapshot, trained)
         if not run.rounds:
@@ -167,7 +171,3 @@ class Cma(Paradigm):
 
     def witnesses(self, rounds: Sequence[Round]) -> list[int]:
         return _numbers(rounds[: self._necma_rounds + 1])  # as in `Ma`, none that Eq. 13 has taught
-
-
-def paradigm_for(settings: TrainSettings) -> Paradigm:
-    return {"cma": Cma, "ima": Ima, "ma": Ma, "curriculum": Curriculum, "plain": Paradigm}[settings.paradigm](settings)

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from lightning_fabric import Fabric
 from core.errors import Cancelled, UserError
 from core.models.detector import Detector
 from core.models.spec import STRIDES, ModelSpec, fit_anchor_sizes, fit_input_size, oriented
+from core.models.transformer import Transformer
 from core.models.trunk import Trunk
 from core.project.runs import Run, run_ids
 from core.project.snapshot import Snapshot
@@ -18,21 +20,27 @@ from core.settings import TrainSettings
 from core.training import checkpoints, loop
 from core.training.augmented import AugmentedSupply
 from core.training.budget import Costs
-from core.training.cached import CachedSupply
-from core.training.features import Extractor, in_batches
-from core.training.feed import Examples, Supply
+from core.training.cached import CachedSupply, NoRoom
+from core.training.features import Extractor, FeatureCache, in_batches
+from core.training.feed import Examples, Store, Supply
 from core.training.inference import detections_in
 from core.training.paradigms import Lesson
 from core.training.recipes import Recipe
+from core.training.stock import Stock
 from core.training.views import View
 
-_PROBE_IMAGES = 16
+_PROBE_IMAGES = 12
 _PROBE_SECONDS = 2.0  # for each kind of work, once it has been timed twice
 _BOOKKEEPING = 1.6  # an assessment's whole time, against that of running the detector
 
 
 def fit_spec(
-    project: Project, settings: TrainSettings, snapshot: Snapshot, images: dict[int, StoredImage], trunk: Trunk
+    project: Project,
+    settings: TrainSettings,
+    snapshot: Snapshot,
+    images: dict[int, StoredImage],
+    trunk: Trunk,
+    transformer: Transformer | None,
 ) -> ModelSpec:
     objects = snapshot.objects[snapshot.counted_in("train")]
     image_sizes = np.array([(images[i].width, images[i].height) for i in objects.image_ids.tolist()], float)
@@ -41,7 +49,7 @@ def fit_spec(
     if side is None:
         input_size = _as_before(project, input_size)
     scales = np.array([oriented(input_size, *size) for size in image_sizes]) / image_sizes
-    return ModelSpec(
+    spec = ModelSpec(
         settings.profile,
         settings.detector,
         trunk.architecture,
@@ -51,6 +59,10 @@ def fit_spec(
         fit_anchor_sizes(objects.sizes * scales),
         np.unique(objects.class_ids).tolist(),
     )
+    if transformer is None:
+        return spec
+    digest, (channels,) = checkpoints.keep_trunk(project, transformer), transformer.channels
+    return replace(spec, transformer=transformer.architecture, transformer_digest=digest, transformer_channels=channels)
 
 
 def _as_before(project: Project, input_size: list[int]) -> list[int]:
@@ -60,10 +72,46 @@ def _as_before(project: Project, input_size: list[int]) -> list[int]:
     return before if np.abs(np.subtract(before, input_size)).max() <= STRIDES[-1] else input_size
 
 
-def supply_for(project: Project, spec: ModelSpec, trunk: Trunk, device: torch.device) -> Supply:
-    if spec.shares_trunk:
-        return CachedSupply(project.folder / "cache", spec, Extractor(trunk, device))
-    return AugmentedSupply(spec.published, device)
+def supply_for(
+    project: Project, spec: ModelSpec, trunk: Trunk, transformer: Transformer | None, device: torch.device
+) -> Supply:
+    if not spec.shares_trunk:
+        return AugmentedSupply(spec.published, device)
+    root, size = project.folder / "cache", (spec.input_size[0], spec.input_size[1])
+    maps = list(zip(STRIDES, spec.channels, strict=False))
+    stores = [FeatureCache(root, spec.trunk_digest, size, maps, Extractor(trunk, device))]
+    if transformer:
+        maps = [(STRIDES[1], spec.transformer_channels)]
+        stores.append(FeatureCache(root, spec.transformer_digest, size, maps, Extractor(transformer, device)))
+    return CachedSupply(stores)
+
+
+def stock_of(supply: Supply, wanted: list[list[View]]) -> tuple[Stock, list[View]]:
+    """What the disk has room for, with how long it will take to make; and some readable views of one shape."""
+    try:
+        wanted = supply.affordable(wanted)
+    except NoRoom:
+        supply = supply.light()
+        wanted = supply.affordable(wanted)
+    probed, seconds = max(in_batches(wanted[0], len(wanted[0])), key=len), []
+    for store in supply.stores:
+        probed, each = _time_extraction(store, probed)
+        seconds.append(each)
+    return Stock(supply, wanted, seconds), probed
+
+
+def _time_extraction(store: Store, views: list[View]) -> tuple[list[View], float]:
+    extraction = _Stopwatch()
+    probed: list[View] = []
+    for batch, inputs in store.extractor.extract(views):
+        inputs.tensors[-1].cpu()  # waits for a GPU to finish
+        probed += batch
+        extraction.lap(len(batch))
+        if len(probed) >= _PROBE_IMAGES and extraction.laps > 2:
+            break
+    if not probed:
+        raise UserError(f"The images cannot be read. {next(iter(store.extractor.unreadable.values()))}")
+    return probed, extraction.seconds_each
 
 
 def measure_costs(
@@ -71,25 +119,16 @@ def measure_costs(
     spec: ModelSpec,
     detector: Detector,
     recipe: Recipe,
-    supply: Supply,
-    wanted: list[list[View]],
+    stock: Stock,
+    probed: list[View],
     snapshot: Snapshot,
 ) -> Costs:
     """Time a little of each kind of work, on a detector to throw away. The first batch of each only warms it up."""
-    extraction = _Stopwatch()
-    probed: list[View] = []
-    commonest_shape = max(in_batches(wanted[0], len(wanted[0])), key=len)
-    for batch, inputs in supply.extractor.extract(commonest_shape):
-        inputs.tensors[-1].cpu()  # waits for a GPU to finish
-        probed += batch
-        extraction.lap(len(batch))
-        if len(probed) >= _PROBE_IMAGES and extraction.laps > 2:
-            break
-    if not probed:
-        raise UserError(f"The images cannot be read. {next(iter(supply.extractor.unreadable.values()))}")
     # A CPU can take minutes over a whole batch through a heavy trunk, and gains little from batches.
     probed = probed[: 1 if fabric.device.type == "cpu" and not spec.shares_trunk else recipe.batch_size]
-    list(supply.fill(supply.missing(probed)))
+    supply = stock.supply
+    for store in supply.stores:
+        list(store.fill(store.missing(probed)))
 
     examples = Examples(Lesson.of(snapshot, snapshot.counted_in("train")), spec.class_ids)
     feed, training = supply.feed(examples, probed, recipe.batch_size, 1), _Stopwatch()
@@ -108,10 +147,9 @@ def measure_costs(
                 detections_in(spec, detector, batch, detector.eval().see(inputs))
         detection.lap(len(probed))
     return Costs(
-        [len(supply.missing(views)) * extraction.seconds_each for views in wanted],
+        stock.seconds,
         len(snapshot.images_in("train")) * training.seconds_each,
         len(snapshot.images) * detection.seconds_each * (_BOOKKEEPING + bool(detector.mil)),
-        extraction.seconds_each,
         guessed=True,
     )
 

@@ -6,22 +6,21 @@ from dataclasses import asdict, replace
 import numpy as np
 import torch
 
+from core.analysis.repairs import Repairs
 from core.boxes import Boxes
 from core.errors import UserError
 from core.events import LossMeasured, Monitor, Notice, RoundFinished, RunStarted
-from core.models.spec import ModelSpec
-from core.models.trunk import load_pretrained
+from core.models.detector import Detector
 from core.project.runs import Round, Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings
-from core.training import assessment, budget, checkpoints, devices, loop, preparation
+from core.training import assessment, budget, checkpoints, devices, loop, planning
+from core.training.choosing import paradigm_for
 from core.training.examiner import Examiner
 from core.training.feed import Examples
-from core.training.inference import views_of
-from core.training.paradigms import paradigm_for
+from core.training.paradigms import Lesson, Stage
 from core.training.recipes import recipe_for
-from core.training.views import VIEW_COUNT, View
 from core.wording import counted
 
 _VALIDATION_LOSSES = 5  # in a round, after the one at its start
@@ -38,90 +37,67 @@ class Trainer:
         started: float,
     ) -> None:
         """Everything up to the first round. `started` is when the user asked, by `time.time()`."""
-        self._monitor, self._settings = monitor, settings.explicit()
-        self._clock = budget.Clock(monitor, started, settings.minutes)
+        self._monitor, self._clock = monitor, budget.Clock(monitor, started, settings.minutes)
         self._fabric = devices.fabric_on(settings.device)
-        self._images = project.images()
-        self._clock.report("Loading the trunk")
-        if resumed:
-            spec = ModelSpec(**resumed.model)
-            trunk = checkpoints.load_trunk(project, spec)
-        else:
-            before = time.monotonic()
-            trunk = load_pretrained(settings)
-            self._clock.excuse(max(time.monotonic() - before - 1, 0))  # past a second, it was a download
-            spec = preparation.fit_spec(project, settings, snapshot, self._images, trunk)
-        self._spec, self._recipe, self._paradigm = spec, recipe_for(settings), paradigm_for(self._settings)
-        self._supply = preparation.supply_for(project, spec, trunk, self._fabric.device)
+        outline = planning.outline(project, settings, snapshot, resumed, self._fabric, self._clock, monitor)
+        self._settings, self._spec, self._paradigm = outline.settings, outline.spec, outline.paradigm
+        self._stock, self._costs, self._recipe = outline.stock, outline.costs, recipe_for(settings)
         self._done = len(resumed.rounds) if resumed else 0
         self._most_epochs = settings.epochs or self._recipe.most_epochs(len(snapshot.images_in("train")))
 
-        self._clock.report("Measuring this machine's speed")
-        wanted = self._supply.affordable([self._views(snapshot, number) for number in range(VIEW_COUNT)])
-        probe = devices.on_device(checkpoints.untrained_detector(project, spec, settings.mil), self._fabric.device)
-        self._costs = preparation.measure_costs(self._fabric, spec, probe, self._recipe, self._supply, wanted, snapshot)
-        self._view_count = len(wanted)
-        if settings.minutes is not None:
-            self._fit_to_budget(settings.minutes, resuming=resumed is not None)
-        self._costs = replace(self._costs, views=self._costs.views[: self._view_count])
-
-        self._fill(wanted[0], 0)
-        if unreadable := self._supply.extractor.unreadable:
+        self._fill(1, light=True)
+        if unreadable := self._stock.supply.extractor.unreadable:
             snapshot = snapshot.without_images(list(unreadable))
+            self._stock.leave_out(list(unreadable))
             problem = f"{counted(len(unreadable), 'image')} cannot be read, such as {next(iter(unreadable.values()))}"
             if resumed or not (snapshot.counted_in("train").any() and snapshot.counted_in("val").any()):
                 raise UserError(f"{problem}.")
             monitor.emit(Notice(f"{problem}. Training goes on without them."))
-        self.run = resumed or Run.start(project, self._settings, asdict(spec), snapshot)
+        self.run = resumed or Run.start(project, self._settings, asdict(self._spec), snapshot)
         monitor.emit(RunStarted(self.run.id))
+        if self.run.earlier and not resumed:
+            monitor.emit(Notice(f"This run builds on what run {self.run.earlier.id} has learnt."))
+        self._repairs = self._repairs_so_far()
 
-    def _views(self, snapshot: Snapshot, number: int) -> list[View]:
-        """The plain view of every image, or another view of the training images."""
-        image_ids = snapshot.images_in("train") if number else snapshot.images
-        return views_of(self._spec, (self._images[i] for i in image_ids.tolist()), number)
+    def _repairs_so_far(self) -> Repairs | None:
+        """From the stored rounds: this run's, or else those of the run that it continues."""
+        source = self.run if self.run.rounds else self.run.earlier
+        if source is None or not self._settings.repairs:
+            return None
+        snapshot = self.run.snapshot
+        known = snapshot.without_images(np.setdiff1d(snapshot.images, source.snapshot.images).tolist())
+        evidence = [source.detections(n, known.images) for n in paradigm_for(source.settings).witnesses(source.rounds)]
+        return Repairs(snapshot.objects, assessment.inquire(known, evidence, source.project.classes()))
 
-    def _fit_to_budget(self, minutes: float, resuming: bool) -> None:
-        wanted = len(self._paradigm.stages) - self._done
-        plan = budget.plan(
-            self._costs, self._clock.left, minutes, wanted, 1 if resuming else self._paradigm.fewest_rounds
-        )
-        self._view_count = plan.view_count
-        if plan.warning:
-            self._monitor.emit(Notice(plan.warning))
-        if resuming:  # its stages are fixed, so it can only end early
-            last = max(self._done + plan.round_count, self._paradigm.fewest_rounds)
-            self._paradigm.stages = self._paradigm.stages[:last]
-        else:
-            self._settings = self._paradigm.shortened(plan.round_count)
-            self._paradigm = paradigm_for(self._settings)
-
-    def _fill(self, views: list[View], number: int) -> None:
-        missing = self._supply.missing(views)
-        before, after = self._costs.views[:number], self._costs.views[number + 1 :]
-        task = "Preparing mirrored and zoomed copies" if number else f"Looking at {counted(len(missing), 'image')}"
-        started = time.monotonic()
-        for done in self._supply.fill(missing):
-            left = (time.monotonic() - started) / done * (len(missing) - done)
-            self._costs = replace(self._costs, views=[*before, left, *after])
-            self._clock.report(task, self._work_left())
-        self._costs = replace(self._costs, views=[*before, 0.0, *after])
+    def _fill(self, view_count: int, light: bool) -> None:
+        self._stock.fill(view_count, light, lambda task: self._clock.report(task, self._work_left()))
 
     def _work_left(self, position: float = 0.0) -> float:
         rounds = len(self._paradigm.stages) - self._done
         epochs = (rounds - position) * self._most_epochs
-        return sum(self._costs.views) + epochs * self._costs.epoch + rounds * self._costs.assessment
+        return sum(self._stock.seconds) + epochs * self._costs.epoch + rounds * self._costs.assessment
 
     def train(self) -> Run:
         while not self.run.finished:
+            stage, lesson = self._paradigm.stages[self._done], self._paradigm.lesson(self.run, self._repairs)
+            detector, light = self._first_detector(stage, lesson)
             # Against the clock, the first round makes do with the plain view, so that the first suspects come early.
             hurried = self._settings.minutes and not self._done and len(self._paradigm.stages) > 1
-            view_count = 1 if hurried else self._view_count
-            for number in range(1, view_count):
-                self._fill(self._views(self.run.snapshot, number), number)
+            view_count = 1 if stage.scout or (hurried and not self.run.earlier) else len(self._stock.wanted)
+            self._fill(view_count, light)
             self._keep_to_budget()
-            self._round(view_count)
+            self._round(lesson, devices.on_device(detector, self._fabric.device), light, view_count)
             self._done += 1
         return self.run
+
+    def _first_detector(self, stage: Stage, lesson: Lesson) -> tuple[Detector, bool]:
+        """What a round starts from, and whether that is light."""
+        torch.manual_seed(int(np.random.default_rng([self._settings.seed, self._done + 1, 0]).integers(2**31)))
+        for run, number in ((self.run, lesson.parent), (self.run.earlier, lesson.inherited)):
+            if run and number:
+                return checkpoints.load_detector(run, number), run.rounds[number - 1].light
+        light = stage.scout or len(self._stock.supply.stores) == 1
+        return checkpoints.untrained_detector(self.run.project, self._spec, self._settings.mil, light), light
 
     def _keep_to_budget(self) -> None:
         if self._settings.minutes is not None:
@@ -131,16 +107,13 @@ class Trainer:
                 self._paradigm.stages = self._paradigm.stages[:last]
                 self._monitor.emit(Notice(f"The machine is slower than it was, so the run will end with round {last}."))
 
-    def _round(self, view_count: int) -> None:
+    def _round(self, lesson: Lesson, detector: Detector, light: bool, view_count: int) -> None:
         run, number, stages = self.run, self._done + 1, self._paradigm.stages[self._done :]
         stage, task = stages[0].name, f"Round {number} of {len(self._paradigm.stages)}, {stages[0].name}"
-        rng = np.random.default_rng([self._settings.seed, number])
-        torch.manual_seed(int(rng.integers(2**31)))
-        lesson = self._paradigm.lesson(run)
-        detector = devices.on_device(checkpoints.load_detector(run, lesson.parent), self._fabric.device)
-        examiner = Examiner(self._spec, self._supply, run.snapshot, self._views(run.snapshot, 0))
+        supply, plain = self._stock.supply.light() if light else self._stock.supply, self._stock.wanted[0]
+        examiner = Examiner(self._spec, supply, run.snapshot, plain)
         seconds = budget.round_seconds(
-            self._clock.left - sum(self._costs.views), [s.effort for s in stages], self._costs
+            self._clock.left - sum(self._stock.seconds), [s.effort for s in stages], self._costs
         )
         started = time.monotonic()
         losses: list[tuple[float, float]] = []
@@ -154,17 +127,21 @@ class Trainer:
                 validation_losses.append((position, examiner.validation_loss(detector)))
             self._clock.report(f"{task}: training", self._work_left(position))
 
-        plain = views_of(self._spec, (self._images[i] for i in run.snapshot.images_in("train").tolist()))
-        feed = self._supply.feed(Examples(lesson, self._spec.class_ids), plain, self._recipe.batch_size, view_count)
-        allowance = loop.Allowance(self._most_epochs, max(seconds - (time.monotonic() - started), 0.01))
-        epochs = loop.fit(self._fabric, detector, feed, self._recipe, allowance, rng, on_step)
+        training_images = set(run.snapshot.images_in("train").tolist())
+        shown = [view for view in plain if view.image.id in training_images]
+        feed = supply.feed(Examples(lesson, self._spec.class_ids), shown, self._recipe.batch_size, view_count)
+        most_epochs = self._settings.epochs or self._recipe.most_epochs(len(shown), stages[0].scout)
+        allowance = loop.Allowance(most_epochs, max(seconds - (time.monotonic() - started), 0.01))
+        rng = np.random.default_rng([self._settings.seed, number])
+        recipe = self._recipe.continued() if lesson.inherited else self._recipe
+        epochs = loop.fit(self._fabric, detector, feed, recipe, allowance, rng, on_step)
         trained = time.monotonic()
         checkpoints.save_detector(run, number, detector)
         detections, corrected, image_seconds = examiner.examine(
             detector, lambda: self._clock.report(f"{task}: checking every label", self._work_left(1))
         )
         weights, found, error, alpha = assessment.outcomes(
-            run.snapshot, lesson, detections, corrected, len(self._spec.class_ids)
+            run.snapshot, lesson, detections, corrected, len(self._spec.class_ids), self._repairs
         )
         finished = Round(
             number=number,
@@ -180,8 +157,10 @@ class Trainer:
             found=found,
             validation_losses=validation_losses,
             image_seconds=image_seconds,
-            shared_image_seconds=self._costs.extraction,
+            shared_image_seconds=sum(self._stock.image_seconds[: len(supply.stores)]),
             corrected=corrected,
+            light=light,
+            inherited=lesson.inherited,
         )
         self._store(finished, detections)
         self._costs = replace(
@@ -194,14 +173,14 @@ class Trainer:
         def detections_of(numbers: list[int], images: np.ndarray) -> dict[int, Boxes]:
             return {n: detections.on_images(images) if n == number else run.detections(n, images) for n in numbers}
 
-        candidates = detections_of(self._paradigm.candidates(rounds), snapshot.images_in("val"))
-        picks = assessment.pick_ensemble(snapshot, rounds, candidates)
-        witnesses, suspects = self._paradigm.witnesses(rounds), None
+        witnesses, suspects, names = self._paradigm.witnesses(rounds), None, run.project.classes()
         if number in witnesses:
-            evidence = list(detections_of(witnesses, snapshot.images).values())
-            suspects = assessment.rank_suspects(
-                snapshot, [rounds[n - 1] for n in witnesses], evidence, run.project.classes()
-            )
+            inquiry = assessment.inquire(snapshot, list(detections_of(witnesses, snapshot.images).values()), names)
+            suspects = assessment.rank_suspects(snapshot, [rounds[n - 1] for n in witnesses], inquiry, names)
+            finished = replace(finished, noise=asdict(inquiry.beliefs.rates))
+            self._repairs = Repairs(snapshot.objects, inquiry) if self._settings.repairs else None
+        candidates = detections_of(self._paradigm.candidates(rounds), snapshot.images_in("val"))
+        picks = assessment.pick_ensemble(snapshot, rounds, candidates, self._settings.value("fusion"), self._repairs)
         run.add_round(finished, detections, picks, suspects, last=number == len(self._paradigm.stages))
         if finished.alpha == 0:
             chance = f"Round {number} did no better than chance (E {finished.error:.2f})"

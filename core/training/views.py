@@ -1,4 +1,4 @@
-"""The fixed variations of an image whose features are cached, in place of augmenting at every step."""
+"""An image as the network sees it, plain or mirrored."""
 
 from typing import NamedTuple
 
@@ -9,10 +9,9 @@ from core.boxes import Array, area
 from core.formats.images import read_image
 from core.models.spec import Size
 from core.project.store import StoredImage
+from core.training.warps import UNWARPED, Warp
 
-# The zoom across and down; a negative one mirrors. View 0 is the image as it is.
-_ZOOMS = ((1, 1), (-1, 1), (-1.3, -1.3), (0.78, -0.78))
-VIEW_COUNT = len(_ZOOMS)
+VIEW_COUNT = 2  # the image as it is, and its mirror
 _LEAST_VISIBLE = 0.4
 PHOTO_MEAN, _PHOTO_SPREAD = np.array([124, 116, 104]), 55  # of the photographs that trunks are trained on
 
@@ -30,15 +29,10 @@ class View(NamedTuple):
     size: Size  # of the network's input
     levelled: bool = True
 
-    def _placement(self) -> tuple[Array, Array]:
-        """The zoom and shift that take the resized image to this view."""
-        zoom = self.zoom
-        slack = np.random.default_rng([self.image.id, self.number]).random(2) * (1 - abs(zoom))
-        return zoom, np.where(zoom < 0, 1 - slack, slack) * self.size
-
     @property
-    def zoom(self) -> Array:
-        return np.array(_ZOOMS[self.number], float)
+    def warp(self) -> Warp:
+        """From the resized image to this view."""
+        return Warp(np.array([-1.0, 1]), np.array([self.size[0], 0.0])) if self.number else UNWARPED
 
     @property
     def scale(self) -> Array:
@@ -50,15 +44,15 @@ class View(NamedTuple):
         shrinking = pixels.shape[1] > self.size[0]
         pixels = cv2.resize(pixels, self.size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
         pixels = _levelled(pixels) if self.levelled else pixels
-        if self.number == 0:
-            return pixels
-        zoom, shift = self._placement()
-        matrix = np.column_stack([np.diag(zoom), shift + (zoom - 1) / 2])  # OpenCV counts from pixel centres
-        return cv2.warpAffine(pixels, matrix, self.size, borderValue=cv2.mean(pixels))
+        return cv2.flip(pixels, 1) if self.number else pixels
 
-    def boxes(self, xyxy: Array) -> tuple[Array, Array]:
-        """Where boxes on the image lie in this view, and which of them show enough to learn from."""
-        zoom, shift = self._placement()
-        placed = np.sort((xyxy * self.scale).reshape(-1, 2, 2) * zoom + shift, axis=1).reshape(-1, 4)
-        clipped = np.clip(placed, 0, self.size * 2)
+    def frame(self, warp: Warp) -> Array:
+        """The corners of what is left of this view after `warp`."""
+        whole = np.array([0.0, 0, *self.size])
+        return np.clip(warp.boxes(whole)[0], 0, self.size * 2)
+
+    def boxes(self, xyxy: Array, warp: Warp = UNWARPED) -> tuple[Array, Array]:
+        """Where boxes on the image lie in this view after `warp`, and which of them show enough to learn from."""
+        placed, (left, top, right, bottom) = self.warp.then(warp).boxes(xyxy * self.scale), self.frame(warp)
+        clipped = np.clip(placed, (left, top) * 2, (right, bottom) * 2)
         return clipped, area(clipped) >= _LEAST_VISIBLE * area(placed)

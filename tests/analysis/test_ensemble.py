@@ -90,3 +90,23 @@ def test_a_detector_with_no_say_is_no_candidate_unless_none_has_any():
     detections, outcome = {1: Boxes.of(), 2: Boxes.of()}, {1: np.array([True]), 2: np.array([False])}
     assert [pick.round for pick in ensemble.select(detections, outcome, {1: 0, 2: 1}, len)] == [2]
     assert [pick.round for pick in ensemble.select(detections, outcome, {1: 0, 2: 0}, len)] == [1, 2]
+
+
+def test_weighted_box_fusion_worked_example():
+    first = Boxes.of([(0, 0, 10, 10), (50, 50, 60, 60)], 1, scores=[0.8, 0.9])
+    second = Boxes.of([(2, 0, 12, 10), (0, 0, 10, 10)], [1, 2], scores=[0.4, 0.4])
+    fused = ensemble.fuse({1: first, 2: second}, {1: 0.5, 2: 1.5}, "wbf")
+    fused = fused[np.argsort(-fused.scores)]
+    assert fused.scores == pytest.approx([0.5, 0.3, 0.225])
+    assert fused.class_ids.tolist() == [1, 2, 1]
+    assert fused.xyxy[0] == pytest.approx([1.2, 0, 11.2, 10])
+
+
+@pytest.mark.parametrize(("loss", "size"), [(0.01, 2), (0.05, 1)])
+def test_a_steadier_score_drops_a_member_only_for_a_clear_gain(loss, size):
+    detections = {n: Boxes.of((20 * n, 0, 20 * n + 9, 9), 1) for n in (1, 2)}
+    found = {1: np.array([True, False]), 2: np.array([False, True])}
+    picks = ensemble.select(
+        detections, found, {1: 1, 2: 1}, lambda fused: 1 / len(fused), "wbf", lambda fused: 1 - loss * len(fused)
+    )
+    assert (len(ensemble.members(picks)), [pick.ap50 for pick in picks]) == (size, [1, 0.5])

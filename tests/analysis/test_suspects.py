@@ -2,22 +2,20 @@ import json
 
 import numpy as np
 import pytest
+from surveys import NAMES, inquiry, survey
 
 from core.analysis.sightings import merge
 from core.analysis.suspects import LIKELY, Kind, Suspect, rank
 from core.boxes import Boxes
 
-NAMES = {1: "crab", 2: "urchin"}
 ANIMAL = (100, 100, 140, 140)
+OTHERS = survey(count=300, spurious=0.1, wrong_class=0.1, loose=0.1, missing=0.1)
 
 
-def likely(labels, detections, verified=(), crowds=None):
-    """Rank one scene, among twenty ordinary images that the detectors get right."""
-    ordinary = Boxes.of([ANIMAL] * 20, [1, 2] * 10, range(1, 21), 0.95, range(100, 120))
-    labels = Boxes.join([labels, ordinary])
-    seen = merge([Boxes.join([detections, ordinary])], np.array([1, 2]))
-    suspects = rank(labels, np.isin(labels.ids, verified), crowds or Boxes.of(), seen, NAMES)
-    return [suspect for suspect in suspects if suspect.score >= LIKELY]
+def likely(labels, detections, **verdicts):
+    """Rank one scene, image 0, among other images with noisy labels."""
+    result = inquiry(Boxes.join([labels, OTHERS.labels]), Boxes.join([detections, OTHERS.detections]), **verdicts)
+    return [suspect for suspect in rank(result, NAMES) if suspect.score >= LIKELY and suspect.image_id == 0]
 
 
 def crab(corners=ANIMAL, object_id=1):
@@ -46,7 +44,7 @@ def test_wrong_class():
 
 def test_a_misplaced_box_is_one_suspect_and_not_also_a_missing_label():
     (suspect,) = likely(crab((120, 100, 160, 140)), seen())
-    assert (suspect.kind, suspect.fix_class_id, suspect.fix_corners) == (Kind.LOCATION, 1, ANIMAL)
+    assert (suspect.kind, suspect.fix_class_id, suspect.fix_corners) == (Kind.LOCATION, 1, pytest.approx(ANIMAL, abs=2))
 
 
 def test_missing():
@@ -65,8 +63,26 @@ def test_verified_labels_and_crowds_are_left_alone():
     assert likely(Boxes.of(), seen(score=0.99), crowds=Boxes.of((0, 0, 300, 300))) == []
 
 
+def test_nothing_is_missing_where_a_person_has_said_so():
+    assert likely(Boxes.of(), seen(), complete=[0]) == []
+    assert [len(likely(Boxes.of(), seen(), dismissed=Boxes.of(ANIMAL, class_id))) for class_id in (0, 1, 2)] == [
+        0,
+        0,
+        1,
+    ]
+
+
+def test_of_duplicates_one_stays_the_verified_one_or_else_the_one_of_the_class_seen():
+    thrice = Boxes.of([ANIMAL, (101, 100, 141, 141), ANIMAL], [2, 1, 1], ids=[1, 2, 3])
+    for verified, spare in (((), {1, 3}), ((1,), {2, 3})):
+        suspects = likely(thrice, seen(), verified=verified)
+        assert {(each.kind, each.object_id, each.fix_corners) for each in suspects} == {
+            (Kind.DUPLICATE, i, None) for i in spare
+        }
+
+
 def test_nothing_at_all():
-    assert rank(Boxes.of(), np.zeros(0, bool), Boxes.of(), merge([Boxes.of()], np.array([1, 2])), NAMES) == []
+    assert rank(inquiry(Boxes.of(), Boxes.of()), NAMES) == []
 
 
 def test_sightings_average_over_detectors():

@@ -11,14 +11,14 @@ from torchvision.ops import box_iou
 
 from core.errors import UserError
 from core.models.anchors import Anchors, FittedAnchors
-from core.models.loss import Assignment, weighted_loss
+from core.models.loss import Assignment, quality_loss, weighted_loss
+from core.models.pretrained import load_transformer, load_trunk, serialised
 from core.models.spec import STRIDES, fit_anchor_sizes, fit_input_size
 from core.models.swipenet import Swipenet
-from core.models.trunk import load_pretrained
 from core.settings import TrainSettings
 
 CPU = torch.device("cpu")
-ANCHORS = FittedAnchors(STRIDES, ANCHOR_SIZES, SIZE, CPU)
+ANCHORS = FittedAnchors(STRIDES, [level[1:2] for level in ANCHOR_SIZES], SIZE, CPU)
 OBJECTS = torch.tensor([[8.0, 8, 38, 28], [70, 40, 120, 90]])
 
 
@@ -34,11 +34,32 @@ def outputs():
 def test_loss_worked_example():
     logits = torch.log(torch.tensor([[[0.5, 0.5], [0.9, 0.1], [0.8, 0.2], [0.6, 0.4], [0.99, 0.01], [0.1, 0.9]]]))
     offsets = torch.tensor([0.5, 0, 0, 3]).expand(1, 6, 4)
-    target = Assignment(torch.tensor([0]), torch.tensor([1]), torch.zeros(1, 4), torch.tensor([2.0]), torch.tensor([5]))
+    target = Assignment(
+        torch.tensor([0]), torch.tensor([1]), None, torch.zeros(1, 4), torch.tensor([2.0]), torch.tensor([5])
+    )
     three_hardest = -math.log(0.6 * 0.8 * 0.9)
     assert weighted_loss(logits, offsets, target).item() == pytest.approx(
         2 * (math.log(2) + 0.125 + 2.5) + three_hardest
     )
+
+
+def test_quality_loss_worked_example():
+    logits = torch.tensor([[[0.8], [0.1], [0.9]]]).logit()
+    one, box = torch.tensor([0]), torch.tensor([[0.0, 0, 10, 10]])
+    target = Assignment(one, one + 1, box, None, torch.tensor([2.0]), one + 2)
+    positive, negative = -0.5 * math.log(0.8 * 0.2) * (0.8 - 0.5) ** 2, -math.log(0.9) * 0.1**2
+    loss = quality_loss(logits, torch.tensor([[0.0, 0, 10, 5]]), target)
+    assert loss.item() == pytest.approx(2 * (positive + 0.5) + negative, rel=1e-5)
+
+
+def test_an_object_picks_the_anchors_that_already_find_it():
+    wanted = targets(OBJECTS[1].tolist(), 2)
+    centre = ANCHORS.centred[:, :2]
+    aside = ((centre[:, 0] == 76) & (centre[:, 1] == 44)).nonzero().item()  # in the box's corner
+    logits, offsets = torch.full((1, len(ANCHORS), 2), -5.0), torch.zeros(1, len(ANCHORS), 4)
+    logits[0, aside, 1], offsets[0, aside] = 3, ANCHORS.encode(wanted.boxes, torch.tensor([aside]))
+    assert aside not in ANCHORS.assign(wanted).positives
+    assert aside in ANCHORS.assign(wanted, ANCHORS._guide(logits, offsets, wanted)).positives
 
 
 @pytest.mark.parametrize("weight", [0.0, 0.04, 5.0])
@@ -67,8 +88,8 @@ def test_three_hyper_maps_line_up_with_the_anchors():
     network = Swipenet([40, 112, 112], 3)
     maps = [torch.randn(2, 40, 12, 16), torch.randn(2, 112, 6, 8), torch.randn(2, 112, 3, 4)]
     assert [tuple(m.shape[2:]) for m in network.hyper_maps(maps)] == [(12, 16), (6, 8), (3, 4)]
-    assert [tuple(output.shape) for output in network(maps)] == [(2, len(ANCHORS), 4)] * 2
-    assert ANCHORS.centred[[0, 3, 3 * 16], :2].tolist() == [[4, 4], [12, 4], [4, 12]]
+    assert [tuple(output.shape) for output in network(maps)] == [(2, len(ANCHORS), 3), (2, len(ANCHORS), 4)]
+    assert ANCHORS.centred[[0, 1, 16], :2].tolist() == [[4, 4], [12, 4], [4, 12]]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +97,7 @@ def test_three_hyper_maps_line_up_with_the_anchors():
 )
 def test_the_ablations_lose_their_skips_and_then_their_dilation(name, skips, dilation):
     network = thin_detector(name).network
-    maps = [torch.randn(2, 8, 3 * side, 4 * side, requires_grad=True) for side in (4, 2, 1)]
+    maps = [torch.randn(2, depth, 3 * side, 4 * side, requires_grad=True) for depth, side in ((8, 4), (64, 2), (64, 1))]
     network(maps)[0].sum().backward()
     assert [each.grad is not None for each in maps] == [skips, skips, True]
     assert max(layer.dilation[0] for layer in network.modules() if isinstance(layer, torch.nn.Conv2d)) == dilation
@@ -102,7 +123,7 @@ def test_perfect_outputs_decode_to_the_objects():
 
 def test_even_a_sliver_gets_anchors():
     target = ANCHORS.assign(targets([50, 10, 50.5, 90]))
-    assert len(target.positives) >= 10
+    assert len(target.positives) >= 5
     assert target.offsets.isfinite().all()
 
 
@@ -119,12 +140,14 @@ def test_a_trunk_loads_from_a_folder_as_by_name(tmp_path):
     name = TrainSettings().value("trunk")
     from_folder = TrainSettings(trunk=str(tmp_path))
     save_for_hf(timm.create_model(name, pretrained=True), tmp_path, safe_serialization=True)
-    assert load_pretrained(from_folder).serialised()[1] == load_pretrained(TrainSettings()).serialised()[1]
+    assert serialised(load_trunk(from_folder))[1] == serialised(load_trunk(TrainSettings()))[1]
     (tmp_path / "model.safetensors").unlink()
     with pytest.raises(UserError, match="could not be loaded"):
-        load_pretrained(from_folder)
+        load_trunk(from_folder)
 
 
 def test_an_unknown_trunk_is_named():
     with pytest.raises(UserError, match="nonesuch is neither"):
-        load_pretrained(TrainSettings(trunk="nonesuch"))
+        load_trunk(TrainSettings(trunk="nonesuch"))
+    with pytest.raises(UserError, match="cannot be the transformer"):
+        load_transformer(TrainSettings(transformer=TrainSettings().value("trunk")))

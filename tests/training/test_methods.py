@@ -15,12 +15,13 @@ from core.events import Monitor
 from core.jobs.noising import copy_with_noise
 from core.jobs.predicting import predict
 from core.jobs.training import train
+from core.models.spec import ModelSpec
 from core.project.runs import Round, newest_run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import DETECTORS, OA_MIL, TrainSettings
 from core.training import checkpoints
-from core.training.paradigms import paradigm_for
+from core.training.choosing import paradigm_for
 from core.training.recipes import Recipe, recipe_for
 
 LIGHT = TrainSettings().value("trunk")
@@ -30,6 +31,8 @@ METHODS = [
     *({"detector": name, "oa_mil": True, "paradigm": "cma", "necma_rounds": 1, "nlcma_rounds": 1} for name in OA_MIL),
     *({"paradigm": name, "rounds": 2} for name in ("ima", "ma")),
     {"paradigm": "curriculum"},
+    {"paradigm": "cma-repair", "necma_rounds": 2, "nlcma_rounds": 1, "transformer": None},
+    {"paradigm": "cma-repair", "necma_rounds": 2, "nlcma_rounds": 0, "oa_mil": True, "detector": "retinanet"},
     *({"profile": "full", "trunk": LIGHT, "detector": name} for name in ("swipenet", "uwnet2", "faster-rcnn")),
     {"profile": "paper", "oa_mil": True},
     {"profile": "paper", "detector": "ssd", "input_size": 512},
@@ -41,7 +44,9 @@ METHODS = [
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: "-".join(map(str, method.values())))
 def test_it_trains_saves_reloads_and_predicts(tmp_path, method, device):
     imported(tmp_path / "p", write_coco(tmp_path / "data" / "labels.json", coco_document(2)))
-    settings = TrainSettings(**{"paradigm": "plain", "epochs": 2, "input_size": 96, "device": device} | method)
+    settings = TrainSettings(
+        **{"paradigm": "plain", "epochs": 2, "input_size": 96, "device": device, "transformer": "none"} | method
+    )
     train(Monitor(), tmp_path / "p", settings)
     predict(Monitor(), tmp_path / "p", [tmp_path / "data"], tmp_path / "found.json", device=device)
     with Project(tmp_path / "p") as project:
@@ -50,7 +55,7 @@ def test_it_trains_saves_reloads_and_predicts(tmp_path, method, device):
         detector = checkpoints.load_detector(run, 1)
         assert (detector.trunk is None) == (settings.profile == "fast")
         if settings.profile == "full":
-            pretrained = checkpoints.load_detector(run, None).trunk
+            pretrained = checkpoints.load_trunk(project, ModelSpec(**run.model))
             assert not torch.equal(next(detector.trunk.parameters()), next(pretrained.parameters()))
     assert run.finished
     assert run.settings == settings.explicit()
@@ -98,7 +103,9 @@ def test_each_paradigms_weights_starts_and_candidates(project, paradigm, missed_
     [
         ({"oa_mil": True, "detector": "fcos"}, "OA-MIL does not go with the detector fcos"),
         ({"paradigm": "plain", "necma_rounds": 2}, "--necma-rounds does not go with the paradigm plain.*--rounds"),
-        ({"rounds": 2}, "--rounds does not go with the paradigm cma"),
+        ({"rounds": 2}, "--rounds does not go with the paradigm cma-repair"),
+        ({"profile": "full", "transformer": "vit_tiny_patch16_224"}, "only with fast"),
+        ({"fusion": "mean"}, "no fusion mean"),
         ({"paradigm": "curriculum", "rounds": 2}, "always has three rounds"),
         ({"oa_theta": 0.3}, "--oa-theta needs --oa-mil"),
         ({"oa_mil": True, "oa_theta": float("nan")}, "theta must be"),
@@ -137,7 +144,11 @@ def test_the_published_optimiser_and_schedules():
 
 def test_oa_mil_tightens_noisy_boxes_counts_them_as_found_and_proposes_them(sample, tmp_path):
     copy_with_noise(Monitor(), sample, tmp_path / "noisy", 0.3)
-    train(Monitor(), tmp_path / "noisy", TrainSettings(epochs=25, paradigm="plain", oa_mil=True, device="cpu"))
+    train(
+        Monitor(),
+        tmp_path / "noisy",
+        TrainSettings(epochs=25, paradigm="plain", transformer="none", oa_mil=True, device="cpu"),
+    )
     with Project(sample) as clean, Project(tmp_path / "noisy") as project:
         run = newest_run(project)
         (only,), labels, trained = run.rounds, run.snapshot.objects, run.snapshot.counted_in("train")

@@ -1,6 +1,7 @@
 import json
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from core.project.store import Project, State
 from core.settings import TrainSettings
 from core.training import checkpoints, features
 
-QUICK = TrainSettings(epochs=1, necma_rounds=1, nlcma_rounds=1, device="cpu")
+QUICK = TrainSettings(epochs=1, necma_rounds=1, nlcma_rounds=1, transformer="none", device="cpu")
 
 
 def run_of(folder, settings=QUICK, **options):
@@ -35,9 +36,8 @@ def run_of(folder, settings=QUICK, **options):
 
 
 def test_the_stored_rounds_follow_algorithm_1(trained):
-    with Project(trained) as project:
-        run = newest_run(project)
-        counted = run.snapshot.counted_in("train")
+    run, _ = run_of(trained, replace(QUICK, paradigm="cma", epochs=4, necma_rounds=2, nlcma_rounds=2))
+    counted = run.snapshot.counted_in("train")
     first, second, third, fourth = run.rounds
     assert [r.stage for r in run.rounds] == ["NECMA", "NECMA", "NLCMA", "NLCMA"]
     clean = 1 if first.ap50 >= second.ap50 else 2
@@ -69,11 +69,12 @@ def test_the_ensemble_learns_and_finds_the_planted_errors(trained):
 
 
 def test_a_stopped_run_resumes_to_where_an_unbroken_one_ends(sample):
-    unbroken, _ = run_of(sample)
+    settings = replace(QUICK, epochs=3, input_size=160)
+    unbroken, _ = run_of(sample, settings)
     events = []
     with pytest.raises(Cancelled):
         in_round_2 = lambda: any(isinstance(event, LossMeasured) and event.round == 2 for event in events)  # noqa: E731
-        train(Monitor(events.append, in_round_2), sample, QUICK)
+        train(Monitor(events.append, in_round_2), sample, settings)
     assert sum(isinstance(event, RoundFinished) for event in events) == 1
     resumed, _ = run_of(sample, TrainSettings(device="cpu"), resume=True)
     assert (resumed.id, resumed.finished) == (unbroken.id + 1, True)
@@ -92,7 +93,7 @@ def test_verdicts_override_the_weights_and_edits_keep_the_cache(trained):
             for object_id in missed[1:6]:
                 edits.set_state(edit, object_id, State.VERIFIED)
     cached = {path: path.stat().st_mtime_ns for path in trained.glob("cache/*/*")}
-    run, _ = run_of(trained, TrainSettings(epochs=6, necma_rounds=2, nlcma_rounds=0, device="cpu"))
+    run, _ = run_of(trained, TrainSettings(epochs=6, paradigm="cma", necma_rounds=2, nlcma_rounds=0, device="cpu"))
     weights = run.rounds[1].weights
     assert np.isnan(weights[run.row_of(missed[0])])
     assert min(weights[run.row_of(object_id)] for object_id in missed[1:6]) == 1 > np.nanmin(weights)
@@ -102,7 +103,7 @@ def test_verdicts_override_the_weights_and_edits_keep_the_cache(trained):
 def test_a_budget_too_small_is_refused_before_any_round(sample):
     with pytest.raises(UserError, match="too little for this data"):
         run_of(sample, TrainSettings(minutes=1), started=time.time() - 60)
-    assert len(list(sample.glob("cache/*/*"))) <= 8
+    assert len(list(sample.glob("cache/*/*"))) <= 16
 
 
 def test_one_class_empty_and_upright_images_and_a_file_that_went_bad(tmp_path):

@@ -13,7 +13,7 @@ from core.project.store import StoredImage
 from core.training import augmented
 from core.training.augmented import AugmentedSupply
 from core.training.cached import CachedSupply
-from core.training.features import Extractor, in_batches
+from core.training.features import Extractor, FeatureCache, in_batches
 from core.training.feed import Examples
 from core.training.inference import views_of
 from core.training.paradigms import Lesson
@@ -51,9 +51,11 @@ def cached_batches(folder, animal, label, view_count):
     Image.fromarray(pixels).save(folder / "a.png")
     image = StoredImage(1, str(folder / "a.png"), "a.png", 192, 128, "train", "labelled")
     spec = ModelSpec("fast", "swipenet", "", "", [1, 1], [192, 128], [], [1])
-    supply = CachedSupply(folder / "cache", spec, Extractor(Brightness(), CPU))
-    list(supply.fill([view for number in range(view_count) for view in views_of(spec, [image], number)]))
-    examples = Examples(Lesson(Boxes.of(label, 1, 1), np.ones(1), np.zeros(1, bool), Boxes.of()), [1])
+    supply = CachedSupply(
+        [FeatureCache(folder / "cache", "", (192, 128), [(8, 1), (16, 1)], Extractor(Brightness(), CPU))]
+    )
+    list(supply.stores[0].fill([view for number in range(view_count) for view in views_of(spec, [image], number)]))
+    examples = Examples(Lesson(Boxes.of(label, 1, 1), np.ones(1), np.zeros(1, bool), np.ones(1, bool), Boxes.of()), [1])
     return supply.feed(examples, views_of(spec, [image]), 1, view_count).batches(np.random.default_rng(0))
 
 
@@ -61,22 +63,29 @@ def test_a_remembered_box_follows_the_animal_through_every_view_and_flip(tmp_pat
     animal, label = (72, 40, 120, 72), (80, 48, 140, 84)
     batches, truths = (cached_batches(tmp_path, animal, box, VIEW_COUNT) for box in (label, animal))
     pairs = [(noisy, true.boxes) for (_, noisy), (_, true) in islice(zip(batches, truths, strict=True), 80)]
-    assert len({tuple(true[0].tolist()) for _, true in pairs}) >= 8
+    pairs = [(noisy, true) for noisy, true in pairs if len(true) and len(noisy.boxes) and noisy.memory.signs.all()]
+    pairs = [
+        (noisy, true) for noisy, true in pairs if true.min() > 0 and (true[0, 2:] < torch.tensor([192, 128])).all()
+    ]
+    assert len({tuple(noisy.memory.signs[0].tolist()) for noisy, _ in pairs}) == 4
     first, true = pairs[0]
     first.memory.add(first.boxes, torch.tensor([0]), true, torch.tensor([0.5]))
     for noisy, true in pairs:
         assert noisy.memory.recall(noisy.boxes)[0].numpy() == pytest.approx(true.numpy(), abs=1e-3)
 
 
-def test_targets_follow_flipped_features(tmp_path):
-    box = 24, 16, 72, 48
-    seen = set()
-    for inputs, targets in islice(cached_batches(tmp_path, box, box, 1), 20):
-        ys, xs = np.nonzero(inputs.tensors[0][0, 0].numpy() > 200)
-        bright = 8 * np.array([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1])
-        assert targets.boxes.tolist() == [bright.tolist()]
-        seen.add(tuple(bright))
-    assert len(seen) == 4
+def test_targets_follow_warped_features(tmp_path):
+    box, places, widths = (48, 32, 96, 64), set(), []
+    for inputs, targets in islice(cached_batches(tmp_path, box, box, 1), 40):
+        for features, stride in zip(inputs.tensors, (8, 16), strict=True):
+            ys, xs = np.nonzero(features[0, 0].numpy() > 200)
+            for target in targets.boxes.tolist():
+                bright = stride * np.array([xs.min(), ys.min(), xs.max() + 1, ys.max() + 1])
+                assert target == pytest.approx(bright, abs=stride / 2)
+                places.add((target[0] + target[2] > 192, target[1] + target[3] > 128))
+                widths.append(target[2] - target[0])
+    assert len(places) == 4
+    assert max(widths) > 1.5 * min(widths)
 
 
 @pytest.mark.parametrize("published", [True, False])
@@ -89,7 +98,11 @@ def test_weights_follow_their_boxes_through_crops_and_flips(tmp_path, published)
     Image.fromarray(pixels).save(tmp_path / "a.png")
     view = View(StoredImage(1, str(tmp_path / "a.png"), "a.png", 300, 200, "train", "labelled"), 0, (256, 192), False)
     lesson = Lesson(
-        Boxes.of(boxes[:2], [4, 9], 1), np.array([0.25, 3]), np.array([True, False]), Boxes.of(boxes[2], 4, 1)
+        Boxes.of(boxes[:2], [4, 9], 1),
+        np.array([0.25, 3]),
+        np.array([True, False]),
+        np.ones(2, bool),
+        Boxes.of(boxes[2], 4, 1),
     )
     feed = AugmentedSupply(published, CPU).feed(Examples(lesson, [4, 9]), [view], 1, 1)
 
@@ -116,7 +129,9 @@ def test_weights_follow_their_boxes_through_crops_and_flips(tmp_path, published)
 
 def test_a_worker_process_makes_the_same_batches_round_after_round_and_names_a_lost_image(tmp_path, monkeypatch):
     view = View(StoredImage(1, str(write_image(tmp_path / "a.png")), "a.png", 64, 48, "train", "labelled"), 0, (64, 48))
-    examples = Examples(Lesson(Boxes.of((9, 9, 40, 30), 1, 1), np.ones(1), np.zeros(1, bool), Boxes.of()), [1])
+    examples = Examples(
+        Lesson(Boxes.of((9, 9, 40, 30), 1, 1), np.ones(1), np.zeros(1, bool), np.ones(1, bool), Boxes.of()), [1]
+    )
     alone = AugmentedSupply(False, CPU)
     monkeypatch.setattr(augmented, "_worker_count", lambda device: 1)
     helped = AugmentedSupply(False, CPU)

@@ -34,7 +34,8 @@ class Subject:
     def _voc_ap50(self, members: dict[int, float]) -> float:
         """Many charts come back to the same few ensembles, whose rounds decide their lambdas."""
         if frozenset(members) not in self._scored:
-            self._scored[frozenset(members)] = self.truth.voc_ap50(ensemble.fuse(self.by_round, members))
+            fused = ensemble.fuse(self.by_round, members, self.run.settings.value("fusion"))
+            self._scored[frozenset(members)] = self.truth.voc_ap50(fused)
         return self._scored[frozenset(members)]
 
     @property

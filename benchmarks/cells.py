@@ -1,0 +1,117 @@
+"""The measurements behind `noisy_labels.py`: timed runs, peers and the simulated reviewers."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness import SWIPENET, newest_run, noisy_project, output, scored, test_scores
+from reviewer import Reviewer
+
+from core.project.store import Project
+
+NOISE = {"clean": (), "mixed-20": ("--mixed", 0.2), "mixed-60": ("--mixed", 0.6), "box-40": ("--box", 0.4)}
+REVIEWED, MINUTES_AFTER_REVIEW = 300, 2
+# Each peer goes into a folder of its own, and shares only torch and the like, so that both sides run on the same build.
+PEERS = {
+    "yolo": (
+        "ultralytics==8.4.*",
+        "ultralytics-thop",
+        "polars",
+        "polars-runtime-32",
+        "psutil",
+        "requests",
+        "urllib3",
+        "charset-normalizer",
+    ),
+    "objectlab": ("cleanlab==2.9.*", "pandas", "termcolor"),
+}
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path
+    tools: Path
+    folder: Path
+    minutes: float
+    device: str
+
+    def _project(self, name: str, noise: str, seed: int) -> Path:
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        options = (*NOISE[noise], "--seed", seed) if NOISE[noise] else ()
+        return noisy_project(self.data, self.tools, self.folder / name, *options)
+
+    def _suspects(self, project: Path) -> dict[str, Any]:
+        file = project.with_name("suspects.json")
+        output(SWIPENET, "suspects", project, "--split", "train", "--out", file)
+        return scored(self.tools, "suspects", project.with_name("train-errors.json"), file)
+
+    def run(self, name: str, noise: str, seed: int, *choices: object) -> dict[str, Any]:
+        """With a cold cache. The seed is that of the noise and of the training."""
+        project, result = self._project(name, noise, seed), {}
+        command = SWIPENET, "train", project, "--minutes", self.minutes, "--seed", seed, "--device", self.device
+        started = time.monotonic()
+        training = subprocess.Popen(list(map(str, (*command, *choices))), stderr=subprocess.PIPE, text=True)
+        for line in training.stderr or ():
+            print(f"{name} {time.monotonic() - started:5.0f} s  {line}", end="", file=sys.stderr)
+            if line.startswith("Round 1 (") and noise == "mixed-20":
+                result["first_suspects"] = self._suspects(project) | {"seconds": time.monotonic() - started}
+        _, status, usage = os.wait4(training.pid, 0)
+        if status:
+            sys.exit("Training failed.")
+        result["seconds"] = time.monotonic() - started
+        result["peak_gb"] = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+        if noise.startswith("mixed"):
+            result["suspects"] = self._suspects(project)
+        if noise == "box-40":
+            file = project.with_name("repaired.json")
+            output(SWIPENET, "export", project, file, "--split", "train", "--repaired")
+            result["repairs"] = scored(self.tools, "repairs", project.with_name("train-errors.json"), file)
+        if name != "mixed-60":  # which the reviewers go on from
+            shutil.rmtree(project / "cache", ignore_errors=True)
+        return result | {"test": test_scores(self.data, self.tools, project, self.device), "run": newest_run(project)}
+
+    def review(self, name: str, at_random: bool) -> dict[str, Any]:
+        source, work = self.folder / "mixed-60", self.folder / name
+        shutil.rmtree(work, ignore_errors=True)
+        project = shutil.copytree(source / "project", work / "project", ignore=shutil.ignore_patterns("cache"))
+        shutil.copytree(source / "project" / "cache", project / "cache", copy_function=os.link)
+        with Project(project) as opened:
+            reviewer = Reviewer(opened, self.data / "train.json", source / "train-errors.json")
+            reviewer.check_at_random(REVIEWED, seed=1) if at_random else reviewer.answer_suspects(REVIEWED)
+        output(SWIPENET, "train", project, "--minutes", MINUTES_AFTER_REVIEW, "--seed", 1, "--device", self.device)
+        test = test_scores(self.data, self.tools, project, self.device)
+        return {"errors_fixed": reviewer.errors_fixed, "test": test, "run": newest_run(project)}
+
+    def _peer(self, peer: str, *arguments: object) -> None:
+        site = self.folder.parent / "peers" / peer
+        if not site.exists():
+            output(sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, *PEERS[peer])
+        command = sys.executable, Path(__file__).with_name("peers") / f"{peer}.py", *arguments
+        subprocess.run(
+            list(map(str, command)), check=True, stdout=sys.stderr, env=os.environ | {"PYTHONPATH": str(site)}
+        )
+
+    def yolo(self, name: str, noise: str) -> dict[str, Any]:
+        work = self._project(name, noise, 1).parent
+        labels = [(work if NOISE[noise] else self.data) / f"{split}.json" for split in ("train", "val")]
+        self._peer("yolo", *labels, self.data / "test.json", work, self.minutes)
+        return {"test": scored(self.tools, "detections", self.data / "test.json", work / "found.json")}
+
+    def cleanlab(self) -> dict[str, Any]:
+        """On our own ensemble's predictions, at the best of several thresholds."""
+        work, results = self.folder / "mixed-20", []
+        labels, found, suspects = work / "train.json", work / "on-train.json", work / "cleanlab.json"
+        output(
+            SWIPENET, "predict", work / "project", labels, "--out", found, "--min-score", 0.1, "--device", self.device
+        )
+        for threshold in (0.2, 0.3, 0.4, 0.5, 0.6):
+            self._peer("objectlab", labels, found, threshold, suspects)
+            results.append(
+                scored(self.tools, "suspects", work / "train-errors.json", suspects) | {"threshold": threshold}
+            )
+        return {"suspects": max(results, key=lambda result: result["ap"])}
