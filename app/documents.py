@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QSettings
 from PySide6.QtWidgets import QFileDialog, QMessageBox
@@ -21,9 +20,7 @@ from core.jobs.process import Job
 from core.project import places
 from core.project.store import FILE_NAME, Project, is_project
 from core.wording import counted
-
-if TYPE_CHECKING:
-    from app.window import MainWindow
+lazy from app.window import MainWindow
 
 _LABEL_FILES = "COCO or YOLO labels (*.json *.yaml *.yml);;All files (*)"
 _RECENT_KEPT = 4
@@ -40,7 +37,7 @@ def recent_projects() -> list[Path]:
 
 
 class Documents(QObject):
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window = window
         for name, handler in {

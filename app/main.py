@@ -5,17 +5,17 @@ import signal
 import sys
 from pathlib import Path
 
+# Each job's process imports this module again, and should not pay for Qt.
+lazy from PySide6.QtWidgets import QApplication
+
+lazy from app import theme
+lazy from app.window import MainWindow
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="swipenet-gui", description="Find and fix wrong box labels.")
     parser.add_argument("path", nargs="?", type=Path, help="a project, or a dataset to make one from")
     path = parser.parse_args().path
-
-    # Each job's process imports this module again, and should not pay for Qt.
-    from PySide6.QtWidgets import QApplication
-
-    from app import theme
-    from app.window import MainWindow
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # every edit is already saved, and jobs stop with their parent
     application = QApplication(sys.argv[:1])

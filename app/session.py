@@ -32,7 +32,7 @@ class Filter:
     object_ids: frozenset[int] | None = None
 
     @classmethod
-    def of(cls, title: str, boxes: Boxes) -> "Filter":
+    def of(cls, title: str, boxes: Boxes) -> Filter:
         return cls(title, frozenset(boxes.image_ids.tolist()), frozenset(boxes.ids[boxes.ids >= 0].tolist()))
 
 

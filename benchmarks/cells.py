@@ -32,6 +32,11 @@ PEERS = {
 }
 
 
+def _link(source: Path, copy: Path) -> None:
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(source, copy, copy_function=os.link)
+
+
 @dataclass(frozen=True)
 class Bench:
     data: Path
@@ -39,11 +44,23 @@ class Bench:
     folder: Path
     minutes: float
     device: str
+    share_cache: bool = False
 
     def _project(self, name: str, noise: str, seed: int) -> Path:
         shutil.rmtree(self.folder / name, ignore_errors=True)
         options = (*NOISE[noise], "--seed", seed) if NOISE[noise] else ()
         return noisy_project(self.data, self.tools, self.folder / name, *options)
+
+    @property
+    def _shared(self) -> Path:
+        return self.folder / f"features-{self.data.name}"
+
+    def _lend_cache(self, project: Path) -> float:
+        """Returns what the run is charged for it: all the seconds that the first run spent outside its rounds."""
+        if not (self.share_cache and (self._shared / "seconds").exists()):
+            return 0.0
+        _link(self._shared / "cache", project / "cache")
+        return float((self._shared / "seconds").read_text())
 
     def _suspects(self, project: Path) -> dict[str, Any]:
         file = project.with_name("suspects.json")
@@ -51,9 +68,11 @@ class Bench:
         return scored(self.tools, "suspects", project.with_name("train-errors.json"), file)
 
     def run(self, name: str, noise: str, seed: int, *choices: object) -> dict[str, Any]:
-        """With a cold cache. The seed is that of the noise and of the training."""
-        project, result = self._project(name, noise, seed), {}
-        command = SWIPENET, "train", project, "--minutes", self.minutes, "--seed", seed, "--device", self.device
+        """The seed is that of the noise and of the training."""
+        project = self._project(name, noise, seed)
+        result: dict[str, Any] = {"charged": self._lend_cache(project)}
+        minutes = self.minutes - result["charged"] / 60
+        command = SWIPENET, "train", project, "--minutes", minutes, "--seed", seed, "--device", self.device
         started = time.monotonic()
         training = subprocess.Popen(list(map(str, (*command, *choices))), stderr=subprocess.PIPE, text=True)
         for line in training.stderr or ():
@@ -63,7 +82,11 @@ class Bench:
         _, status, usage = os.wait4(training.pid, 0)
         if status:
             sys.exit("Training failed.")
-        result["seconds"] = time.monotonic() - started
+        result |= {"seconds": time.monotonic() - started + result["charged"], "run": newest_run(project)}
+        if self.share_cache and not result["charged"]:
+            _link(project / "cache", self._shared / "cache")
+            outside_rounds = result["seconds"] - sum(each["seconds"] for each in result["run"]["rounds"])
+            (self._shared / "seconds").write_text(str(outside_rounds))
         result["peak_gb"] = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
         if noise.startswith("mixed"):
             result["suspects"] = self._suspects(project)
@@ -73,13 +96,13 @@ class Bench:
             result["repairs"] = scored(self.tools, "repairs", project.with_name("train-errors.json"), file)
         if name != "mixed-60":  # which the reviewers go on from
             shutil.rmtree(project / "cache", ignore_errors=True)
-        return result | {"test": test_scores(self.data, self.tools, project, self.device), "run": newest_run(project)}
+        return result | {"test": test_scores(self.data, self.tools, project, self.device)}
 
     def review(self, name: str, at_random: bool) -> dict[str, Any]:
         source, work = self.folder / "mixed-60", self.folder / name
         shutil.rmtree(work, ignore_errors=True)
         project = shutil.copytree(source / "project", work / "project", ignore=shutil.ignore_patterns("cache"))
-        shutil.copytree(source / "project" / "cache", project / "cache", copy_function=os.link)
+        _link(source / "project" / "cache", project / "cache")
         with Project(project) as opened:
             reviewer = Reviewer(opened, self.data / "train.json", source / "train-errors.json")
             reviewer.check_at_random(REVIEWED, seed=1) if at_random else reviewer.answer_suspects(REVIEWED)

@@ -1,10 +1,11 @@
 """The default training and error finder under label noise, beside plain training, Ultralytics and cleanlab.
 
-    python benchmarks/noisy_labels.py DATA TOOLS [--second DATASET] [--only CELL ...] [--minutes 10]
+    python benchmarks/noisy_labels.py DATA TOOLS [--second DATASET] [--only CELL ...] [--minutes 10] [--share-cache]
 
 DATA holds clean COCO files: train.json, val.json and test.json. TOOLS holds add_noise.py and the three scorers. Noise
 goes into train and val. DATASET is a second one, in any format that imports, on which the same defaults are measured.
 Each finished cell is kept in benchmarks/results, so the benchmark can be stopped and continued. Run nothing beside it.
+With --share-cache only the first run on each dataset computes features; the others get them, and that much less time.
 Exits with 1 if a target is missed or not yet measured. Needs Linux or macOS.
 """
 
@@ -36,8 +37,8 @@ def cells_of(bench: Bench, second: Path | None) -> dict[str, Callable[[str], dic
         return replace(bench, data=exported).run(name, noise, 1, *choices)
 
     return {
-        **{f"clean-{seed}": partial(bench.run, noise="clean", seed=seed) for seed in (1, 2, 3)},
         **{noise: partial(bench.run, noise=noise, seed=1) for noise in ("mixed-20", "mixed-60", "box-40")},
+        **{f"clean-{seed}": partial(bench.run, noise="clean", seed=seed) for seed in (1, 2, 3)},
         "plain-clean": lambda name: bench.run(name, "clean", 1, *PLAIN),
         "plain-mixed-60": lambda name: bench.run(name, "mixed-60", 1, *PLAIN),
         "review-suspects": partial(bench.review, at_random=False),
@@ -147,9 +148,11 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--second", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", nargs="*", metavar="CELL", help="measure just these; with none, only report")
+    parser.add_argument("--share-cache", action="store_true")
     options = parser.parse_args()
     folder = options.results.resolve() / f"{options.data.name}-{options.device}-{options.minutes:g}min"
-    cells = cells_of(Bench(options.data, options.tools, folder, options.minutes, options.device), options.second)
+    bench = Bench(options.data, options.tools, folder, options.minutes, options.device, options.share_cache)
+    cells = cells_of(bench, options.second)
     wanted = [name for name in cells if options.second or not name.startswith("second")]
     wanted = wanted if options.only is None else options.only
     if unknown := set(wanted) - set(cells):

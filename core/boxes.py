@@ -1,7 +1,5 @@
 """The array-backed box type that everything passes around."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any

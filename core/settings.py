@@ -1,7 +1,5 @@
 """What the user chooses about a training run, and which choices go together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple

@@ -58,4 +58,4 @@ def trained(_trained, tmp_path):
 @pytest.fixture
 def exact(monkeypatch):
     """Float32 on every CPU, for tests of arithmetic."""
-    monkeypatch.setattr(precision, "_has_matrix_units", lambda: False)
+    monkeypatch.setattr(precision, "_has_bfloat16", lambda: False)

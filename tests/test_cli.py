@@ -89,7 +89,7 @@ def test_evaluate_draws_every_analysis(trained, tmp_path):
     single, ensemble = (series["y"] for series in charts["by-round"]["panels"][0]["series"])
     assert (ensemble[0], ensemble[-1]) == pytest.approx((single[0], scores["voc_ap50"]))
     selected, in_order = (series["y"] for series in charts["by-ensemble-size"]["panels"][0]["series"])
-    assert (in_order[0], in_order[-1]) == pytest.approx((single[2], selected[-1]))
+    assert (in_order[0], in_order[-1]) == pytest.approx((single[1], selected[-1]))
     fresh, _, from_clean, _ = (series["y"] for series in charts["learning-curves"]["panels"][0]["series"])
     assert fresh[0] > 2 * from_clean[0]
     assert "no class whale" in swipenet("evaluate", trained, "--figures", tmp_path, "--similar", "whale", fails=True)

@@ -73,7 +73,7 @@ class WeightPlot(Plot):
         counts = np.bincount(self._bands[self._bands >= 0], minlength=len(WEIGHT_BANDS))
         brushes = [theme.weight_colour(weight) for weight in (0.01, 0.1, 0.3, 1, 2, 10)]
         self.addItem(pg.BarGraphItem(x=np.arange(len(counts)), height=counts, width=0.8, brushes=brushes, pen=None))
-        self.setYRange(0, max(counts.max(), 1) * 1.1, padding=0)
+        self.setYRange(0, counts.max(initial=1) * 1.1, padding=0)
         for band in np.flatnonzero(counts):
             number = pg.TextItem(f"{counts[band]:,}", theme.MUTED, anchor=(0.5, 1))
             number.setPos(band, counts[band])

@@ -19,7 +19,7 @@ class Overlaps(NamedTuple):
     b: Array
     amount: Array
 
-    def where(self, keep: Array) -> "Overlaps":
+    def where(self, keep: Array) -> Overlaps:
         return Overlaps(self.a[keep], self.b[keep], self.amount[keep])
 
 

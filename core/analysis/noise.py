@@ -19,14 +19,17 @@ from core.boxes import Array, Boxes, area, share_inside
 _TOUCHING_IOU = 0.05
 _ITERATIONS = 20
 _PRIOR_LABELS = 20  # the first guess at each rate counts as this many labels
-_FAINT = 0.35  # of a sure sighting's score
-_SURE_SHARE = 0.3  # as many of the surest sightings as this share of the labels are taken for animals
+_FAINT = 0.2  # of a sure sighting's score, above the least that the detectors report
+_SURE_SHARE = 0.5  # as many of the surest sightings as this share of the labels are taken for animals
 _CLASS_SHARPNESS = 1.5  # discounts the little score that every class gets on every animal
-_TIGHT_TAILS, _LOOSE_TAILS = 5, 12  # degrees of freedom of Student's t, for the scatter of boxes
-_UNSEEN_PER_FAINT = 0.25
+_TAILS = 12  # degrees of freedom of Student's t, for the scatter of boxes
+_UNSEEN_PER_FAINT = 1.8  # times that least: the more that a detector holds back, the more it leaves unseen
 # In box sizes: how far a careful person and a sure detector differ, usually and at most; and a loose box at least.
 _TIGHT_SCATTER, _MOST_TIGHT_SCATTER, _LEAST_LOOSE_SCATTER = 0.085, 0.11, 0.2
 _DETECTORS_PART = 0.6  # of the variance between those two
+_MOST_ROUGHNESS = 2.75  # of the faintest sighting's box, against a sure one's
+_PARTLY_SEEN = 0.2  # how often a right label and its sighting differ in extent, against a loose one's density
+_NESTED = 0.8, 0.95  # shares of one box inside another: from where they begin to count as nested, and wholly do
 _CONFIRMATIONS = 3  # a class with few more labels confirmed than this is hardly learnt
 
 
@@ -103,14 +106,15 @@ def _log_sizes(boxes: Boxes) -> Array:
     return np.log(np.maximum(boxes.sizes, 1))
 
 
-def _density(distances: Array, scatter: Array, tails: float) -> Array:
+def _density(distances: Array, scatter: Array) -> Array:
     """Of a t distribution in four dimensions, from squared distances."""
-    return (1 + 2 / tails) / (2 * np.pi * scatter**2) ** 2 * (1 + distances / scatter**2 / tails) ** (-tails / 2 - 2)
+    falling = (1 + distances / scatter**2 / _TAILS) ** (-_TAILS / 2 - 2)
+    return (1 + 2 / _TAILS) / (2 * np.pi * scatter**2) ** 2 * falling
 
 
-def _pulls(distances: Array, scatter: Array, tails: float) -> Array:
+def _pulls(distances: Array, scatter: Array) -> Array:
     """Each squared distance's estimate of a t distribution's variance."""
-    return (tails + 4) / (tails + distances / scatter**2) * distances / 4
+    return (_TAILS + 4) / (_TAILS + distances / scatter**2) * distances / 4
 
 
 class _Model:
@@ -125,11 +129,17 @@ class _Model:
         self._growth = _log_sizes(a) - _log_sizes(b)
         shifts = (a.xyxy[:, :2] + a.sizes / 2 - b.xyxy[:, :2] - b.sizes / 2) / np.maximum(b.sizes, 1)
         self._distances = (shifts**2).sum(axis=1) + (self._growth**2).sum(axis=1)
+        # Where one box lies within the other, the animal is often half hidden, and its extent a matter of opinion.
+        inside = np.maximum(share_inside(a.xyxy, b.xyxy), share_inside(b.xyxy, a.xyxy))
+        self._nested = np.interp(inside, _NESTED, (0, 1))
         surest = np.sort(seen.boxes.scores)[-int(_SURE_SHARE * len(labels)) - 1 :]
         sure_score = float(np.median(surest)) if len(surest) else 1.0
         self._sure = (seen.boxes.scores >= surest.min(initial=1)) & ~verdicts.settled
         self._sureness = np.minimum(b.scores / sure_score, 1)
-        self._roughness = 2.75 - 1.75 * self._sureness  # a detector's box is rougher where it is less sure
+        self._least_sureness = float(seen.boxes.scores.min(initial=sure_score)) / sure_score
+        self._roughness = (
+            1 + (_MOST_ROUGHNESS - 1) * (1 - self._sureness) ** 2
+        )  # a detector's box is rougher where it is less sure
         self._by_chance = self._size_density()[pairs.a] * area(b.xyxy) / image_areas[pairs.a]
         self._image_count = max(len(np.unique(labels.image_ids)), 1)
 
@@ -161,7 +171,7 @@ class _Model:
         centred = sizes - sizes.sum(axis=0) / max(len(sizes), 1)
         spread = centred.T @ centred / max(len(sizes), 1) + 0.03 * np.eye(2)
         distances = np.einsum("ni,ij,nj->n", centred, np.linalg.inv(spread), centred)
-        return (1 + distances / _LOOSE_TAILS) ** (-_LOOSE_TAILS / 2 - 1) / (2 * np.pi * np.sqrt(np.linalg.det(spread)))
+        return (1 + distances / _TAILS) ** (-_TAILS / 2 - 1) / (2 * np.pi * np.sqrt(np.linalg.det(spread)))
 
     def _scatters(self) -> tuple[Array, Array]:
         """For each pair: how far a right label would lie from the sighting, and a loose one."""
@@ -174,8 +184,10 @@ class _Model:
         swapped = rates.wrong_class * (1 - self._own_class) / max(np.count_nonzero(self._counts) - 1, 1)
         of_class = (1 - rates.wrong_class) * self._own_class + swapped * np.where(self._open, 1, 0.1)
         tight_scatter, loose_scatter = self._scatters()
-        loose = rates.loose * _density(self._distances, loose_scatter, _LOOSE_TAILS)
-        in_place = loose + (1 - rates.loose) * _density(self._distances, tight_scatter, _TIGHT_TAILS)
+        far = _density(self._distances, loose_scatter)
+        loose = rates.loose * far
+        right = _density(self._distances, tight_scatter) + _PARTLY_SEEN * self._nested * far
+        in_place = loose + (1 - rates.loose) * right
         labelled = (self._presence.chances * (1 - rates.missing))[pairs.b]
         alone = ((self._spurious + self._unseen) / self._image_count)[self._classes[pairs.a]] * self._by_chance
         weights = labelled / (1 - labelled) * of_class * in_place / alone
@@ -205,9 +217,9 @@ class _Model:
         # Labels with no sighting mark nothing, or animals too faint to see. Only the faint ones that were seen tell
         # how many of those there are, and in a class that is not learnt, all of them are.
         found = self._by_class(paired * (1 - swapped))
-        faint = self._by_class(paired * (1 - swapped) * (self._sureness < _FAINT))
+        faint = self._by_class(paired * (1 - swapped) * (self._sureness < self._least_sureness + _FAINT))
         alone = np.maximum(self._counts - self._by_class(paired), 0) + 0.2
-        unseen = self._counts * (_UNSEEN_PER_FAINT * faint + 0.3) / (found + 0.3)
+        unseen = self._counts * (_UNSEEN_PER_FAINT * max(self._least_sureness, 0.14) * faint + 0.3) / (found + 0.3)
         self._unseen = np.minimum(unseen, 0.7 * alone)
         self._spurious = alone - self._unseen
 
@@ -226,10 +238,10 @@ class _Model:
 
         tight, wide = self._scatters()
         weights = paired * (1 - loose)
-        sums = self._by_class(weights * _pulls(self._distances, tight, _TIGHT_TAILS) / self._roughness**2)
+        sums = self._by_class(weights * _pulls(self._distances, tight) / self._roughness**2)
         variances = (sums + _PRIOR_LABELS * _TIGHT_SCATTER**2) / (self._by_class(weights) + _PRIOR_LABELS)
         self._tight = np.minimum(np.sqrt(variances), _MOST_TIGHT_SCATTER)
-        excess = (paired * loose) @ (_pulls(self._distances, wide, _LOOSE_TAILS) - _DETECTORS_PART * tight**2)
+        excess = (paired * loose) @ (_pulls(self._distances, wide) - _DETECTORS_PART * tight**2)
         self._loose = max(rate(excess, paired @ loose, 0.25**2), _LEAST_LOOSE_SCATTER**2) ** 0.5
 
     def beliefs(self) -> Beliefs:
@@ -259,7 +271,7 @@ class _Model:
         selected = sightings[pairs.b[best]]
         margins = selected.sizes * growth / 2
         moves[rows] = pull[:, None] * (selected.xyxy + np.hstack([-margins, margins]) - labels.xyxy[rows])
-        chance[rows] = (paired * loose)[best]
+        chance[rows] = (paired * loose * (loose > 0.5))[best]  # a box that is probably right stays as it is
         return Beliefs(
             self._rates if len(labels) else replace(self._rates, spurious=0),
             say * (1 - seen) * (self._spurious / (self._spurious + self._unseen))[self._classes],

@@ -1,7 +1,5 @@
 """Ranking the labels that are probably wrong, each with a reason and a fix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,7 +13,7 @@ from core.analysis.matching import MATCH_IOU, overlaps
 from core.boxes import Array, Boxes, Corners, iou
 
 LIKELY = 0.5
-_LEAST_SCORE = 0.05  # suspects below this are not listed
+_LEAST_SCORE = 0.02  # suspects below this are not listed
 _CLOSE_ENOUGH_IOU = 0.7  # a loose box that lies this near its animal by luck is no error
 _TOUCHING_IOU = 0.1
 

@@ -3,7 +3,6 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn
@@ -12,11 +11,10 @@ from rich.progress import Progress as Display
 from core.events import Event, Monitor, Notice, Progress, RoundFinished
 from core.wording import clock
 
-Result = TypeVar("Result")
 _SECONDS_BETWEEN_LOG_LINES = 15
 
 
-def run(job: Callable[[Monitor], Result]) -> Result:
+def run[Result](job: Callable[[Monitor], Result]) -> Result:
     """A terminal gets a live bar; a log gets a line now and then."""
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn()

@@ -1,4 +1,4 @@
-"""The commands. Each imports its job only when it runs, which keeps `--help` and `info` quick."""
+"""The commands. Their jobs are imported lazily, which keeps `--help` and `info` quick."""
 
 import json
 import sys
@@ -14,6 +14,13 @@ from core.cli.console import run, say
 from core.errors import EXPECTED_ERRORS, UserError, explain
 from core.formats.text import DEFAULT_ENCODING
 from core.settings import BEST_DEVICE, DETECTORS, FUSIONS, NO_TRANSFORMER, PARADIGMS, PROFILES, TrainSettings
+lazy from core.jobs import evaluating, predicting, training
+lazy from core.jobs.adopting import adopt_predictions
+lazy from core.jobs.analysing.job import save_figures
+lazy from core.jobs.describing import describe, in_words
+lazy from core.jobs.exporting import export_labels, export_suspects
+lazy from core.jobs.importing import create_sample, import_dataset
+lazy from core.jobs.noising import copy_with_noise
 
 _STARTED = time.time()
 _PROBLEMS_SHOWN = 20
@@ -57,8 +64,6 @@ def import_(
     encoding: Annotated[str, typer.Option(help="The label files' text encoding.")] = DEFAULT_ENCODING,
 ) -> None:
     """Add a dataset to a project, which is made if need be."""
-    from core.jobs.importing import import_dataset
-
     report = run(lambda monitor: import_dataset(monitor, project, source, split, images, encoding))
     for problem in report.problems[:_PROBLEMS_SHOWN]:
         say(str(problem))
@@ -70,8 +75,6 @@ def import_(
 @cli.command()
 def sample(project: ProjectFolder, seed: Annotated[int, typer.Option(min=0, help="Picks the survey.")] = 0) -> None:
     """Make a project from a synthetic survey with planted label errors."""
-    from core.jobs.importing import create_sample
-
     print("\n".join(run(lambda monitor: create_sample(monitor, project, seed=seed)).sentences()))
 
 
@@ -82,8 +85,6 @@ def info(
     problems: Annotated[bool, typer.Option("--problems", help="List the problems met on import.")] = False,
 ) -> None:
     """Count a project's images, boxes and runs."""
-    from core.jobs.describing import describe, in_words
-
     facts = describe(project, problems)
     print(json.dumps(facts) if as_json else in_words(facts))
 
@@ -119,8 +120,6 @@ def train(
     oa_lambda: Annotated[float | None, typer.Option(help="OA-MIL: the weight of the selection loss.")] = None,
 ) -> None:
     """Train the ensemble, and rank the suspect labels after each round."""
-    from core.jobs import training
-
     settings = TrainSettings(**{name: value for name, value in context.params.items() if hasattr(_DEFAULTS, name)})
     print(run(lambda monitor: training.train(monitor, project, settings, resume, _STARTED)))
 
@@ -128,8 +127,6 @@ def train(
 @cli.command()
 def suspects(project: ProjectFolder, out: OutFile, split: OnlySplit = None, run_id: RunId = None) -> None:
     """Write the undecided suspects, most suspect first."""
-    from core.jobs.exporting import export_suspects
-
     print(run(lambda monitor: export_suspects(monitor, project, out, split, run_id)))
 
 
@@ -143,8 +140,6 @@ def predict(
     device: DeviceName = BEST_DEVICE,
 ) -> None:
     """Detect animals in any images with the ensemble."""
-    from core.jobs import predicting
-
     print(run(lambda monitor: predicting.predict(monitor, project, inputs, out, min_score, run_id, device)))
 
 
@@ -163,16 +158,12 @@ def evaluate(
 ) -> None:
     """Score the ensemble against the labels as they are now."""
     if figures:
-        from core.jobs.analysing.job import save_figures
-
         question = {"split": split, "run_id": run_id, "against": against or (), "similar": similar or ()}
         evaluation = run(lambda monitor: save_figures(monitor, project, figures, device=device, **question))
         say(f"The figures are in {figures}")
     elif against or similar:
         raise UserError("--against and --similar change only the figures. Add --figures FOLDER.")
     else:
-        from core.jobs import evaluating
-
         evaluation = run(lambda monitor: evaluating.evaluate(monitor, project, split, run_id, device))
     print(json.dumps(asdict(evaluation)) if as_json else evaluation)
 
@@ -190,8 +181,6 @@ def import_predictions(
     encoding: Annotated[str, typer.Option(help="The files' text encoding.")] = DEFAULT_ENCODING,
 ) -> None:
     """Add another detector's predictions as a run, to compare it and to rank suspects with it."""
-    from core.jobs.adopting import adopt_predictions
-
     print(run(lambda m: adopt_predictions(m, project, source, name, split, labels, images_per_second, encoding)))
 
 
@@ -203,8 +192,6 @@ def noise(
     seed: Annotated[int, typer.Option(min=0, help="Picks the noise.")] = 0,
 ) -> None:
     """Copy a project with inaccurate boxes, to test how well training copes."""
-    from core.jobs.noising import copy_with_noise
-
     print(run(lambda monitor: copy_with_noise(monitor, project, copy, box, seed)))
 
 
@@ -221,8 +208,6 @@ def export(
     run_id: RunId = None,
 ) -> None:
     """Write the labels, with every edit."""
-    from core.jobs.exporting import export_labels
-
     print(run(lambda monitor: export_labels(monitor, project, out, label_format, split, overwrite, repaired, run_id)))
 
 

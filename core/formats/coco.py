@@ -101,7 +101,7 @@ def _source_id(record: Record) -> SourceId:
     return value if isinstance(value, str) or (isinstance(value, int) and abs(value) < 2**63) else None
 
 
-def _picture(record: Record, finder: "_ImageFinder", split: str | None) -> Picture:
+def _picture(record: Record, finder: _ImageFinder, split: str | None) -> Picture:
     name = str(record["file_name"])
     width, height = (int(float(record.get(side) or 0)) for side in ("width", "height"))
     group = next((f"{key} {record[key]}" for key in _GROUP_FIELDS if record.get(key) not in (None, "")), None)

@@ -18,6 +18,8 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import BEST_DEVICE
 from core.wording import counted
+lazy from core.training.devices import explaining_memory_errors
+lazy from core.training.inference import Ensemble
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Truth:
     class_names: dict[int, str]
 
     @classmethod
-    def of(cls, run: Run, split: str | None) -> "Truth":
+    def of(cls, run: Run, split: str | None) -> Truth:
         """With no `split`, the last of train, val and test that has labels and that the run can be scored on."""
         now = Snapshot.take(run.project)
         usable = [name for name in SPLITS if now.counted_in(name).any() and run.covers(now.images_in(name))]
@@ -106,9 +108,6 @@ def detections_by_round(
     """Stored ones where the run knew the image, and fresh ones for images that came later."""
     parts = [{number: run.detections(number, image_ids) for number in numbers}]
     if later := np.setdiff1d(image_ids, run.snapshot.images).tolist():
-        from core.training.devices import explaining_memory_errors
-        from core.training.inference import Ensemble
-
         with explaining_memory_errors():
             detectors = Ensemble(run, device, numbers)
             parts += detectors.detect_each([run.project.image(image_id) for image_id in later], monitor)

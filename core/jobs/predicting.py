@@ -15,6 +15,8 @@ from core.project.datasets import class_source_ids
 from core.project.runs import usable_run
 from core.project.store import Project, StoredImage
 from core.settings import BEST_DEVICE
+lazy from core.training.devices import explaining_memory_errors
+lazy from core.training.inference import Ensemble
 
 
 def predict(
@@ -41,9 +43,6 @@ def predict(
             StoredImage(row, str(picture.path), picture.name, *(picture.size or (0, 0)), "test", "unlabelled")
             for row, picture in enumerate(dataset.pictures)
         ]
-        from core.training.devices import explaining_memory_errors
-        from core.training.inference import Ensemble
-
         with explaining_memory_errors():
             batches = map(run.fuse, Ensemble(run, device).detect_each(images, monitor))
             detections = Boxes.join(batch[batch.scores >= min_score] for batch in batches)

@@ -57,7 +57,7 @@ def run_in_process(job: Job, listener: Callable[[Event], None], stop: threading.
                     return message
                 listener(message)
         return Stopped()
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         process.join()
         return Failed(
             f"The job's process ended suddenly (exit code {process.exitcode}). It may have run out of memory."
@@ -73,7 +73,7 @@ def _serve(job: Job, connection: Any) -> None:
     outcome: Outcome
     try:
         outcome = Succeeded(job(Monitor(connection.send, connection.poll)))
-    except (Cancelled, KeyboardInterrupt):
+    except Cancelled, KeyboardInterrupt:
         outcome = Stopped()
     except EXPECTED_ERRORS as error:
         outcome = Failed(explain(error))

@@ -15,6 +15,8 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import Device, TrainSettings, suggested_minutes
 from core.wording import clock, counted
+lazy from core.training import devices
+lazy from core.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,6 @@ class TrainReport:
 
 
 def list_devices(monitor: Monitor) -> list[Device]:
-    from core.training import devices
-
     return devices.available()
 
 
@@ -57,10 +57,7 @@ def train(
         if not resumed:
             settings = continuing(project, settings, snapshot)
         monitor.progress("Starting PyTorch")
-        from core.training.devices import explaining_memory_errors
-        from core.training.trainer import Trainer
-
-        with explaining_memory_errors():
+        with devices.explaining_memory_errors():
             run = Trainer(project, settings, snapshot, resumed, monitor, started).train()
         queue = ReviewQueue(project, run)
         return TrainReport(

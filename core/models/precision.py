@@ -1,4 +1,4 @@
-"""Running a network in bfloat16 on the CPUs whose matrix units make that about twice as fast."""
+"""Running a network in bfloat16 on the CPUs that have instructions for it, where it is about twice as fast."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,17 +10,17 @@ from torch import Tensor
 
 
 @cache
-def _has_matrix_units() -> bool:
-    return bool(torch.cpu.get_capabilities().get("amx_bf16"))
+def _has_bfloat16() -> bool:
+    return any(map(torch.cpu.get_capabilities().get, ("amx_bf16", "avx512_bf16")))
 
 
 def quickly(network: Callable[..., Any], *inputs: Any, **options: Any) -> Any:
     """The network's outputs as float32: anchors, boxes and losses need more than bfloat16's three digits."""
-    with torch.autocast("cpu", enabled=_has_matrix_units()):
+    with torch.autocast("cpu", enabled=_has_bfloat16()):
         outputs = network(*inputs, **options)
     return apply_to_collection(outputs, Tensor, Tensor.float)
 
 
 def quick_type(device: torch.device) -> torch.dtype:
     """What `quickly` computes in. Large inputs save a copy by coming in it."""
-    return torch.bfloat16 if device.type == "cpu" and _has_matrix_units() else torch.float32
+    return torch.bfloat16 if device.type == "cpu" and _has_bfloat16() else torch.float32

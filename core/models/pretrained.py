@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import timm
 from safetensors.torch import save
@@ -14,8 +13,6 @@ from core.errors import UserError
 from core.models.transformer import Transformer
 from core.models.trunk import Trunk
 from core.settings import NO_TRANSFORMER, TrainSettings
-
-Network = TypeVar("Network", Trunk, Transformer)
 
 
 class SideBySide(nn.Module):
@@ -48,7 +45,7 @@ def load_transformer(settings: TrainSettings) -> Transformer | None:
     return None if name in (None, NO_TRANSFORMER) else _load(name, "transformer", partial(Transformer, pretrained=True))
 
 
-def _load(name: str, role: str, build: Callable[[str], Network]) -> Network:
+def _load[Network: (Trunk, Transformer)](name: str, role: str, build: Callable[[str], Network]) -> Network:
     """By timm's name, downloading if need be, or from a folder with timm's `config.json` and weights."""
     is_folder = Path(name).is_dir()
     if not is_folder and not timm.is_model(name):

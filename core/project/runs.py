@@ -1,7 +1,5 @@
 """Training runs as they are stored: rounds, object weights, predictions, the ensemble's picks and the suspects."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence

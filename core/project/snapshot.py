@@ -1,7 +1,5 @@
 """The labels at one moment, as arrays. A run trains on a snapshot, so that editing can go on meanwhile."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Opening a project, and reading its images and labels."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,7 +70,7 @@ class Project:
             self.folder.mkdir(parents=True, exist_ok=True)
         elif not is_project(self.folder):
             raise UserError(f"{folder} is not a project. `swipenet import PROJECT SOURCE` makes one from a dataset.")
-        self.db = sqlite3.connect(self.folder / FILE_NAME, _SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level=None)
+        self.db = sqlite3.connect(self.folder / FILE_NAME, timeout=_SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level=None)
         self.db.row_factory = sqlite3.Row
         try:
             self._prepare()

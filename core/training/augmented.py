@@ -136,7 +136,7 @@ class AugmentedSupply:
         self.extractor, self._loader = Extractor(None, device), _Loader(published, device)
         self.stores = [self]
 
-    def light(self) -> "AugmentedSupply":
+    def light(self) -> AugmentedSupply:
         return self
 
     def affordable(self, wanted: list[list[View]]) -> list[list[View]]:

@@ -26,7 +26,7 @@ class CachedSupply:
         """The trunk's cache, and then any transformer's."""
         self.stores, self.extractor = stores, stores[0].extractor
 
-    def light(self) -> "CachedSupply":
+    def light(self) -> CachedSupply:
         return CachedSupply(self.stores[:1])
 
     def affordable(self, wanted: list[list[View]]) -> list[list[View]]:
@@ -74,10 +74,10 @@ class _CachedFeed(Feed):
             views = [view._replace(number=int(rng.integers(self._view_count))) for view in self._epoch(rng)]
             for batch in in_batches(views, self._batch_size):
                 warps = [Warp.drawn(rng, view.size) if self.position < _WARP_UNTIL else UNWARPED for view in batch]
-                placed = list(map(self._examples.in_view, batch, warps))
+                placed = list(map(self._examples.in_view, batch, warps, strict=True))
                 rows = torch.from_numpy(np.concatenate([each.rows for each in placed]))
-                signs = torch.from_numpy(np.concatenate(list(map(_signs, batch, warps, placed)))).float()
-                memory = Memory(sums, rows.to(device), signs.to(device))
+                signs = np.concatenate(list(map(_signs, batch, warps, placed, strict=True)))
+                memory = Memory(sums, rows.to(device), torch.from_numpy(signs).float().to(device))
                 yield self._supply.load(batch, warps), self._examples.targets(placed, device, memory)
 
 

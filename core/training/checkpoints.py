@@ -75,5 +75,5 @@ def _write(path: Path, data: bytes) -> None:
 def _read(path: Path, module: nn.Module) -> None:
     try:
         module.load_state_dict(load(path.read_bytes()))
-    except (OSError, SafetensorError, RuntimeError):
+    except OSError, SafetensorError, RuntimeError:
         raise UserError(f"The weights in {path} are missing or damaged. Train again.") from None

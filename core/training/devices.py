@@ -5,7 +5,6 @@ import logging
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import torch
 from lightning_fabric import Fabric
@@ -15,8 +14,6 @@ from core.settings import BEST_DEVICE, Device
 from core.wording import counted
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-Module = TypeVar("Module", bound=torch.nn.Module)
 
 
 def available() -> list[Device]:
@@ -50,7 +47,7 @@ def _keep_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(option, size)
 
 
-def on_device(module: Module, device: torch.device) -> Module:
+def on_device[Module: torch.nn.Module](module: Module, device: torch.device) -> Module:
     return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 

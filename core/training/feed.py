@@ -116,7 +116,7 @@ class Supply(Protocol):
     @property
     def stores(self) -> Sequence[Store]: ...
 
-    def light(self) -> "Supply":
+    def light(self) -> Supply:
         """Without any transformer."""
 
     def affordable(self, wanted: list[list[View]]) -> list[list[View]]:

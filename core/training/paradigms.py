@@ -38,7 +38,7 @@ class Lesson:
     inherited: int | None = None  # the same, in the run that this one continues
 
     @classmethod
-    def of(cls, snapshot: Snapshot, mask: Array) -> "Lesson":
+    def of(cls, snapshot: Snapshot, mask: Array) -> Lesson:
         """Some of the snapshot's objects as they are, with equal weights."""
         ignored, ones = snapshot.objects[snapshot.ignored], np.ones(int(mask.sum()))
         return cls(snapshot.objects[mask], ones, snapshot.verified[mask], ones > 0, ignored)

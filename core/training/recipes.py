@@ -34,7 +34,7 @@ class Recipe:
         groups: list[dict] = [{"params": others}, {"params": trunk, "pace": _TRUNK_PACE}]
         return [Muon(hidden), AdamW(groups, weight_decay=WEIGHT_DECAY, fused=True)]
 
-    def continued(self) -> "Recipe":
+    def continued(self) -> Recipe:
         """For a detector that an earlier run has trained."""
         return type(self)(replace(self._settings, learning_rate=self._rate * _CONTINUED_PACE))
 

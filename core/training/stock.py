@@ -27,7 +27,7 @@ class Stock:
         """Its part in the plain view's."""
         return float(self._seconds[0, 1:].sum())
 
-    def limited(self, view_count: int, light: bool = False) -> "Stock":
+    def limited(self, view_count: int, light: bool = False) -> Stock:
         supply = self.supply.light() if light else self.supply
         return Stock(supply, self.wanted[:view_count], self.image_seconds[: len(supply.stores)])
 

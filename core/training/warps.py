@@ -22,14 +22,14 @@ class Warp(NamedTuple):
     shift: Array
 
     @classmethod
-    def drawn(cls, rng: Generator, size: Size) -> "Warp":
+    def drawn(cls, rng: Generator, size: Size) -> Warp:
         zoom = np.exp(rng.uniform(-1, 1) * _MOST_LOG_ZOOM + rng.uniform(-1, 1, 2) * _MOST_LOG_STRETCH)
         half = np.divide(size, 2)
         centre = half + rng.uniform(-1, 1, 2) * (abs(zoom - 1) * half + _MOST_SHIFT * zoom)
         zoom = zoom * rng.choice((1, -1), 2)
         return cls(zoom, centre - half * zoom)
 
-    def then(self, other: "Warp") -> "Warp":
+    def then(self, other: Warp) -> Warp:
         return Warp(self.zoom * other.zoom, self.shift * other.zoom + other.shift)
 
     def boxes(self, xyxy: Array) -> Array:

@@ -28,7 +28,7 @@ def test_scores_read_as_probabilities():
     result = inquiry(made.labels, made.detections)
     chances = result.beliefs.spurious + result.beliefs.wrong_class + result.beliefs.loose
     wrong = np.isin(result.labels.ids, made.wrong)
-    observed, predicted = calibration_curve(wrong, chances.clip(0, 1), n_bins=3)
+    observed, predicted = calibration_curve(wrong, chances.clip(0, 1), n_bins=3, strategy="uniform")
     assert observed == pytest.approx(predicted, abs=0.15)
     assert chances.sum() == pytest.approx(wrong.sum(), rel=0.1)
 
@@ -95,3 +95,10 @@ def test_the_outlook_adds_up_the_chances_and_learns_from_decisions():
     assert disappointed.errors_left < 5
     assert "stopped paying" in str(disappointed)
     assert str(outlook(none, decided, decided > 0)) == "No suspects are left."
+
+
+def test_a_detector_that_reports_only_sure_boxes_does_not_condemn_all_that_it_left_out():
+    made = survey()
+    beliefs = inquiry(made.labels, made.detections[made.detections.scores > 0.6]).beliefs
+    assert np.mean(beliefs.seen < 0.5) > 0.15
+    assert np.mean(beliefs.spurious >= LIKELY) < 0.01

@@ -107,9 +107,10 @@ def test_weights_colour_the_boxes_and_filters_find_them(main, trained):
     choose(label.browser.filter, "All images")
     choose(label.round, "Round 2")
     choose(label.colouring, "weight")
-    session.go_to(int(missed.image_ids[0]))
-    session.select(int(missed.ids[0]))
-    (shape,) = (shape for shape in label.canvas.shapes if shape.object_id == missed.ids[0])
+    doubted = min(range(len(missed)), key=lambda row: run.rounds[1].weights[run.row_of(missed.ids[row])])
+    session.go_to(int(missed.image_ids[doubted]))
+    session.select(int(missed.ids[doubted]))
+    (shape,) = (shape for shape in label.canvas.shapes if shape.object_id == missed.ids[doubted])
     assert shape.colour.name() == theme.LOW
     table = label.inspector.rounds
     assert (table.rowCount(), table.item(0, 1).text(), table.item(0, 2).text()) == (4, "1.00", "missed")
