@@ -17,6 +17,7 @@ from core.analysis.sightings import Sightings
 from core.boxes import Array, Boxes, area, share_inside
 
 _TOUCHING_IOU = 0.05
+_COVERING = 0.05  # the share of a label that a neighbour covers
 _ITERATIONS = 20
 _PRIOR_LABELS = 20  # the first guess at each rate counts as this many labels
 _FAINT = 0.2  # of a sure sighting's score, above the least that the detectors report
@@ -205,7 +206,18 @@ class _Model:
 
     def _missing(self, taken: Array) -> Array:
         there, rate = self._presence.chances, self._rates.missing
-        return (1 - taken) * there * rate / (1 - there * (1 - rate)) * ~self._verdicts.settled
+        # A second sighting on a labelled animal is mostly another opinion of its extent.
+        overlap = np.zeros(len(there))
+        np.maximum.at(overlap, self._pairs.b, self._pairs.amount)
+        apart = np.interp(overlap, (0.3, 0.5), (1, 0.1))
+        return apart * (1 - taken) * there * rate / (1 - there * (1 - rate)) * ~self._verdicts.settled
+
+    def _spurious_if_unseen(self) -> Array:
+        """Animals in a heap hide one another, so there it says less that no detector sees one."""
+        covering = overlaps(self._labels, self._labels, _COVERING, share_inside)
+        neighbours = np.bincount(covering.a[covering.a != covering.b], minlength=len(self._labels))
+        spurious = self._spurious[self._classes]
+        return spurious / (spurious + self._unseen[self._classes] * np.maximum(neighbours, 1) ** 2)
 
     def refit(self) -> None:
         paired, swapped, loose = self._expect()
@@ -274,7 +286,7 @@ class _Model:
         chance[rows] = (paired * loose * (loose > 0.5))[best]  # a box that is probably right stays as it is
         return Beliefs(
             self._rates if len(labels) else replace(self._rates, spurious=0),
-            say * (1 - seen) * (self._spurious / (self._spurious + self._unseen))[self._classes],
+            say * (1 - seen) * self._spurious_if_unseen(),
             say * self._by_label(paired * swapped),
             say * self._by_label(paired * loose * (1 - swapped)),
             seen,

@@ -26,7 +26,7 @@ def _describe_run(run: Run) -> dict[str, Any]:
         "input_size": run.model["input_size"],
         "rounds": [
             {"number": r.number, "stage": r.stage, "epochs": round(r.epochs, 1), "ap50": 100 * r.ap50}
-            | {"error": r.error, "alpha": r.alpha}
+            | {"error": r.error, "alpha": r.alpha, "seconds": round(r.seconds, 1)}
             for r in run.rounds
         ],
         "ensemble": [{"round": number, "lambda": weight} for number, weight in run.members.items()],
