@@ -29,7 +29,8 @@ class Outlook(NamedTuple):
             return (
                 f"{left} Reviewing has stopped paying: fewer than 1 in {1 / _WORTHWHILE:.0f} of the next is an error."
             )
-        return f"{left} Expect {round(10 * self.next_share)} in 10 of the next suspects to be errors."
+        tenths = round(10 * self.next_share)
+        return f"{left} Expect {'nearly all' if tenths == 10 else f'{tenths} in 10'} of the next suspects to be errors."
 
 
 def outlook(undecided: Array, decided: Array, fixed: Array) -> Outlook:
