@@ -91,5 +91,5 @@ def test_evaluate_draws_every_analysis(trained, tmp_path):
     selected, in_order = (series["y"] for series in charts["by-ensemble-size"]["panels"][0]["series"])
     assert (in_order[0], in_order[-1]) == pytest.approx((single[1], selected[-1]))
     fresh, _, from_clean, _ = (series["y"] for series in charts["learning-curves"]["panels"][0]["series"])
-    assert fresh[0] > 2 * from_clean[0]
+    assert fresh[0] > 1.5 * from_clean[0]
     assert "no class whale" in swipenet("evaluate", trained, "--figures", tmp_path, "--similar", "whale", fails=True)

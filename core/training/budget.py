@@ -15,7 +15,7 @@ USEFUL_EPOCHS_WHEN_WARM = 1.5
 MOST_SHARE_FOR_TRANSFORMER = 0.4  # on the plain views
 _MOST_SHARE_FOR_VIEWS = 0.25
 _MOST_SHARE_IN_RESERVE = 0.2
-_SECONDS_TO_FINISH = 3.0  # to report, and for Python and torch to shut down
+_SECONDS_TO_FINISH = 4.0  # to report, and for Python and torch to shut down
 _SECONDS_BETWEEN_REPORTS = 0.2
 
 
