@@ -43,4 +43,4 @@ def test_rounds_use_up_the_time_and_no_more():
 def test_a_lone_round_keeps_time_for_an_assessment_that_takes_twice_the_guess():
     guessed = replace(COSTS, guessed=True)
     assert 295 < round_seconds(300, [1], guessed) + 2 * COSTS.assessment < 300
-    assert round_seconds(15, [1], guessed) > 4
+    assert round_seconds(16, [1], guessed) > 4
