@@ -138,9 +138,8 @@ class _Model:
         self._sure = (seen.boxes.scores >= surest.min(initial=1)) & ~verdicts.settled
         self._sureness = np.minimum(b.scores / sure_score, 1)
         self._least_sureness = float(seen.boxes.scores.min(initial=sure_score)) / sure_score
-        self._roughness = (
-            1 + (_MOST_ROUGHNESS - 1) * (1 - self._sureness) ** 2
-        )  # a detector's box is rougher where it is less sure
+        # A detector's box is rougher where it is less sure.
+        self._roughness = 1 + (_MOST_ROUGHNESS - 1) * (1 - self._sureness) ** 2
         self._by_chance = self._size_density()[pairs.a] * area(b.xyxy) / image_areas[pairs.a]
         self._image_count = max(len(np.unique(labels.image_ids)), 1)
 
