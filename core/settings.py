@@ -166,6 +166,10 @@ class TrainSettings:
     def repairs(self) -> bool:
         return self.paradigm == "cma-repair"
 
+    @property
+    def has_default_rounds(self) -> bool:
+        return all(self.value(option) == count for option, count in _ROUNDS[self.paradigm].items())
+
     def defaults(self) -> dict[str, Any]:
         """For each option that applies to this profile, paradigm and detector."""
         trunk = "mobilenetv3_large_100.ra_in1k" if self.profile == "fast" else "resnet50.a1_in1k"

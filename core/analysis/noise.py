@@ -23,6 +23,8 @@ _PRIOR_LABELS = 20  # the first guess at each rate counts as this many labels
 _FAINT = 0.2  # of a sure sighting's score, above the least that the detectors report
 _SURE_SHARE = 0.5  # as many of the surest sightings as this share of the labels are taken for animals
 _CLASS_SHARPNESS = 1.5  # discounts the little score that every class gets on every animal
+_UNREPORTED = 0.015  # the score of a class that was too faint to be reported, which is not 0
+_STRANGERS = 2  # an image's mix of classes starts as the usual one, with the weight of this many labels
 _TAILS = 12  # degrees of freedom of Student's t, for the scatter of boxes
 _UNSEEN_PER_FAINT = 1.8  # times that least: the more that a detector holds back, the more it leaves unseen
 # In box sizes: how far a careful person and a sure detector differ, usually and at most; and a loose box at least.
@@ -143,27 +145,27 @@ class _Model:
         self._by_chance = self._size_density()[pairs.a] * area(b.xyxy) / image_areas[pairs.a]
         self._image_count = max(len(np.unique(labels.image_ids)), 1)
 
-        self._looks = np.exp(_CLASS_SHARPNESS * calibration.logit(seen.chances[pairs.b].astype(float)))
-        self._class_bias = np.ones(len(seen.class_ids))
-        self._share_out_classes()
+        # For each pair, by the sighting's looks and the label's company: the chance of each class, and of the label's.
+        chances = np.maximum(seen.chances[pairs.b].astype(float), _UNREPORTED)
+        odds = np.exp(_CLASS_SHARPNESS * calibration.logit(chances)) * self._company()[pairs.a]
+        self._class_shares = 0.998 * odds / odds.sum(axis=1, keepdims=True) + 0.002 / len(self._counts)
+        self._own_class = self._class_shares[np.arange(len(odds)), self._classes[pairs.a]]
 
         self._rates, self._tight, self._loose = Rates(), np.full(len(self._counts), _TIGHT_SCATTER), 0.25
         self._presence = calibration.Presence(seen, sure_score)
         self._spurious, self._unseen = 0.02 * self._counts + 0.1, 0.05 * self._counts + 0.1  # labels in each class
 
-    def _share_out_classes(self) -> None:
-        """For each pair, by the sighting's looks alone: the chance of each class, and of the label's."""
-        weighted = self._looks * self._class_bias
-        self._class_shares = 0.998 * weighted / weighted.sum(axis=1, keepdims=True) + 0.002 / len(self._counts)
-        self._own_class = self._class_shares[np.arange(len(weighted)), self._classes[self._pairs.a]]
+    def _company(self) -> Array:
+        """For each label and class: how much commoner the class is among the image's other labels than usual.
 
-    def _refit_class_bias(self, paired: Array, swapped: Array) -> None:
-        """Wrong labels make a rare class seem commoner than it is, and the detectors learn that."""
-        others = self._class_shares * (paired * swapped / (1 - self._own_class))[:, None]
-        others[np.arange(len(others)), self._classes[self._pairs.a]] = paired * (1 - swapped)
-        ratio = (others.sum(axis=0) + _PRIOR_LABELS) / (paired @ self._class_shares + _PRIOR_LABELS)
-        self._class_bias = np.clip(self._class_bias * ratio**2, 0.1, 10)
-        self._share_out_classes()
+        Animals come in groups, and a weak detector mistakes a whole group at once.
+        """
+        _, images = np.unique(self._labels.image_ids, return_inverse=True)
+        on_image = np.zeros((self._image_count, len(self._counts)))
+        np.add.at(on_image, (images, self._classes), 1)
+        others = on_image[images]
+        others[np.arange(len(others)), self._classes] -= 1
+        return others * (self._counts + 1).sum() / (self._counts + 1) + _STRANGERS
 
     def _size_density(self) -> Array:
         """How usual each label's log width and height are."""
@@ -239,13 +241,11 @@ class _Model:
         taken, sure = self._taken(paired), paired * self._open * self._sure[self._pairs.b]
         self._rates = Rates(
             rate(self._spurious.sum(), len(self._labels), first.spurious),
-            rate(sure @ (self._own_class < 0.5), sure.sum(), first.wrong_class),
+            rate(sure @ swapped, sure.sum(), first.wrong_class),
             min(rate(sure @ loose, sure.sum(), first.loose), 0.98),
             rate(self._sure @ (1 - taken), self._sure.sum(), first.missing),
         )
         self._presence.refit(taken, ~self._verdicts.settled, self._rates.missing)
-
-        self._refit_class_bias(paired, swapped)
 
         tight, wide = self._scatters()
         weights = paired * (1 - loose)

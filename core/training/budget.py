@@ -12,6 +12,8 @@ from core.wording import counted
 _LEAST_EPOCHS = 1.0  # a run that cannot manage this is refused
 USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
 USEFUL_EPOCHS_WHEN_WARM = 1.5
+AMPLE_SHARE = 0.7  # of the epochs that a round has without a budget
+_FEWEST_AMPLE_ROUNDS = 3  # a scout, and one of each stage
 MOST_SHARE_FOR_TRANSFORMER = 0.4  # on the plain views
 _MOST_SHARE_FOR_VIEWS = 0.25
 _MOST_SHARE_IN_RESERVE = 0.2
@@ -28,6 +30,7 @@ class Costs:
     assessment: float  # to run a round's detector on every image, rank the suspects and store it all
     guessed: bool = False  # `assessment` was timed on a barely trained detector, which finds less
     useful_epochs: float = USEFUL_EPOCHS
+    ample_epochs: float = 0.0  # to give each round this many, it pays to have fewer rounds
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,19 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int, fewest
     round_count = max((count for count in range(fewest, wanted + 1) if needed(count) <= spare), default=fewest)
     for_views = min(_MOST_SHARE_FOR_VIEWS * 60 * minutes_given, spare - needed(round_count))
     view_count = 1 + sum(sum(costs.views[1 : n + 1]) <= max(for_views, 0) for n in range(1, len(costs.views)))
+
+    def ample(round_count: int) -> float:
+        epochs = (round_count - 0.5) * costs.ample_epochs  # the scout is half as long
+        return round_count * costs.assessment + epochs * costs.epoch + sum(costs.views[1:view_count])
+
+    counts = range(_FEWEST_AMPLE_ROUNDS, round_count + 1)
+    if (fewer := max((count for count in counts if ample(count) <= spare), default=counts.start)) < round_count:
+        return Plan(
+            view_count,
+            fewer,
+            f"In this time, {fewer} long rounds do better than {wanted} short ones. "
+            f"All {wanted} need about {minutes(ample(wanted))}.",
+        )
     if needed(wanted) <= spare:
         return Plan(view_count, round_count)
     rounds = counted(round_count, "round" if needed(round_count) <= spare else "rough round")

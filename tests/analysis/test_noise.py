@@ -102,3 +102,16 @@ def test_a_detector_that_reports_only_sure_boxes_does_not_condemn_all_that_it_le
     beliefs = inquiry(made.labels, made.detections[made.detections.scores > 0.6]).beliefs
     assert np.mean(beliefs.seen < 0.5) > 0.15
     assert np.mean(beliefs.spurious >= LIKELY) < 0.01
+
+
+def test_a_detector_that_mistakes_whole_groups_does_not_overturn_their_labels():
+    made = survey()
+    class_ids = np.where(made.labels.image_ids % 2, 1, 2)  # each image shows one kind of animal
+    labels, found = replace(made.labels, class_ids=class_ids), made.detections
+    seen_as = np.where(found.image_ids % 2, 1, 2)
+    mistaken = (found.image_ids % 10 == 0) & (found.scores < 0.7)
+    beliefs = inquiry(labels, replace(found, class_ids=np.where(mistaken, 1, seen_as))).beliefs
+    in_groups = (labels.image_ids % 10 == 0) & (np.bincount(labels.image_ids)[labels.image_ids] >= 4)
+    assert beliefs.rates.wrong_class < 0.01
+    assert in_groups.sum() > 50
+    assert beliefs.wrong_class[in_groups].max() < 0.5

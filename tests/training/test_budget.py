@@ -44,3 +44,11 @@ def test_a_lone_round_keeps_time_for_an_assessment_that_takes_twice_the_guess():
     guessed = replace(COSTS, guessed=True)
     assert 295 < round_seconds(300, [1], guessed) + 2 * COSTS.assessment < 300
     assert round_seconds(16, [1], guessed) > 4
+
+
+@pytest.mark.parametrize(("seconds", "rounds"), [(600, 6), (420, 4), (300, 3), (150, 3)])
+def test_rounds_are_given_up_to_keep_the_others_long(seconds, rounds):
+    costs = Costs([10], epoch=5, assessment=5, ample_epochs=18)
+    planned = plan(costs, seconds, seconds / 60, wanted=6)
+    assert planned.round_count == rounds
+    assert ("long rounds" in planned.warning) == (rounds < 6)
