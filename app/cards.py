@@ -1,126 +1,218 @@
-"""A long list of rows with a picture and two or three lines of text, painted only as they come into view."""
+"""A list or grid of pictures with a few lines of text. Only what is in view costs anything, however long it is."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from PySide6.QtCore import (
-    QAbstractListModel,
-    QItemSelection,
-    QModelIndex,
-    QPersistentModelIndex,
-    QRectF,
-    QSize,
-    QSizeF,
-    Qt,
-    Signal,
-)
-from PySide6.QtGui import QColor, QPainter
-from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
+import numpy as np
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtWidgets import QAbstractScrollArea
 
 from app import theme
-from app.canvas.shapes import Shape, fitting, paint_shape
+from app.canvas.shapes import Shape, Sheet, fitting
 from app.pictures import Pictures
+from core.boxes import Array
 from core.project.store import StoredImage
 
-Index = QModelIndex | QPersistentModelIndex
 _PADDING = 5
+_REPAINT_MILLISECONDS = 40  # while previews arrive
 
 
 @dataclass(frozen=True)
 class Card:
     image: StoredImage
-    lines: list[tuple[str, str]]  # text and colour
+    lines: list[tuple[str, QColor]]
     region: QRectF | None = None  # the part of the image to show
     shapes: list[Shape] = field(default_factory=list)
     faded: bool = False
 
+    @property
+    def shown(self) -> QRectF:
+        return self.region or QRectF(0, 0, self.image.width, self.image.height)
 
-class CardList(QListView):
-    chosen = Signal(int)  # the user picked this row
 
-    def __init__(self, pictures: Pictures, card_at: Callable[[int], Card], picture_size: QSize) -> None:
+def surroundings(focus: QRectF, image: StoredImage, context: float) -> QRectF:
+    """A square of so many times its size, kept inside the image."""
+    side = context * max(focus.width(), focus.height(), 16)
+    width, height = min(side, image.width), min(side, image.height)
+    left = min(max(focus.center().x() - width / 2, 0), image.width - width)
+    top = min(max(focus.center().y() - height / 2, 0), image.height - height)
+    return QRectF(left, top, width, height)
+
+
+class Cards(QAbstractScrollArea):
+    """With `lines_below` a grid, and otherwise a list. With `many`, Shift and Ctrl select ranges."""
+
+    chosen = Signal(int)  # the user went to this position
+    opened = Signal(int)  # by a double click
+
+    def __init__(
+        self, pictures: Pictures, card_at: Callable[[int], Card], size: QSize, lines_below: int = 0, many: bool = False
+    ) -> None:
         super().__init__()
-        self._rows = _Rows(self)
-        self._following = False
-        self.setModel(self._rows)
-        self.setItemDelegate(_CardPainter(self, pictures, card_at, picture_size))
-        self.setUniformItemSizes(True)
+        self._pictures, self._card_at, self._size = pictures, card_at, size
+        self._lines_below, self._many = lines_below, many
+        self.empty_text = ""
+        self.current: int | None = None
+        self.selection: Array = np.zeros(0, bool)
+        self._anchor = 0
+        self._cards: dict[int, Card] = {}
+        self.setProperty("role", "cards")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
-        pictures.preview_ready.connect(self.repaint_cards)
+        self.verticalScrollBar().setSingleStep(30)
+        self._repaint = QTimer(self, singleShot=True, interval=_REPAINT_MILLISECONDS)
+        self._repaint.timeout.connect(self.viewport().update)
+        pictures.preview_ready.connect(self._repaint_soon)
 
-    def repaint_cards(self) -> None:
-        self.viewport().update()
+    def _repaint_soon(self) -> None:
+        if not self._repaint.isActive():
+            self._repaint.start()
+
+    @property
+    def count(self) -> int:
+        return len(self.selection)
 
     def set_count(self, count: int) -> None:
-        self._rows.beginResetModel()
-        self._rows.count = count
-        self._rows.endResetModel()
+        self.selection, self.current, self._anchor = np.zeros(count, bool), None, 0
+        self._fit()
+        self.verticalScrollBar().setValue(0)
+        self.refresh()
 
-    def follow(self, row: int | None) -> None:
-        """Highlight a row that was chosen elsewhere."""
-        self._following = True
-        self.setCurrentIndex(QModelIndex() if row is None else self._rows.index(row))
-        self._following = False
-        if row is not None:
-            for shown in (min(row + 2, self._rows.count - 1), row):  # what comes next is in view too
-                self.scrollTo(self._rows.index(shown))
+    def refresh(self) -> None:
+        """What the cards say may have changed."""
+        self._cards = {}
+        self.viewport().update()
 
-    def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
-        super().selectionChanged(selected, deselected)
-        if selected.indexes() and not self._following:
-            self.chosen.emit(selected.indexes()[0].row())
+    def follow(self, position: int | None) -> None:
+        """Highlight a card that was chosen elsewhere."""
+        self.selection[:] = False
+        self.current = position
+        if position is not None:
+            self.selection[position], self._anchor = True, position
+            self._reveal(min(position + 2 * (not self._lines_below), self.count - 1))  # and what comes next
+            self._reveal(position)
+        self.viewport().update()
 
+    def select_all(self) -> None:
+        self.selection[:] = True
+        self.viewport().update()
 
-class _Rows(QAbstractListModel):
-    count = 0
+    @property
+    def _columns(self) -> int:
+        return max(self.viewport().width() // (self._size.width() + 2 * _PADDING), 1) if self._lines_below else 1
 
-    def rowCount(self, parent: Index | None = None) -> int:
-        return self.count
+    @property
+    def _line(self) -> int:
+        return self.fontMetrics().height() + 2
 
-    def data(self, index: Index, role: int = 0) -> None:
-        return None
+    @property
+    def _cell(self) -> QSize:
+        height = self._size.height() + 2 * _PADDING + self._lines_below * self._line
+        return QSize(max(self.viewport().width() // self._columns, 1), height)
 
+    def rect_of(self, position: int) -> QRect:
+        (row, column), cell = divmod(position, self._columns), self._cell
+        return QRect(QPoint(column * cell.width(), row * cell.height() - self.verticalScrollBar().value()), cell)
 
-class _CardPainter(QStyledItemDelegate):
-    def __init__(self, view: QListView, pictures: Pictures, card_at: Callable[[int], Card], size: QSize) -> None:
-        super().__init__(view)
-        self._pictures, self._card_at, self._size = pictures, card_at, size
+    def _position_at(self, point: QPoint) -> int:
+        row = (point.y() + self.verticalScrollBar().value()) // self._cell.height()
+        return row * self._columns + min(point.x() // self._cell.width(), self._columns - 1)
 
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return self._size + QSize(2 * _PADDING, 2 * _PADDING)
+    def _fit(self) -> None:
+        rows, height = -(-self.count // self._columns), self.viewport().height()
+        self.verticalScrollBar().setRange(0, max(rows * self._cell.height() - height, 0))
+        self.verticalScrollBar().setPageStep(height)
 
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        card, cell = self._card_at(index.row()), QRectF(option.rect)
-        painter.save()
-        if option.state & QStyle.StateFlag.State_Selected:
-            painter.fillRect(cell, QColor(theme.SELECTION))
-        cell.adjust(_PADDING, _PADDING, -_PADDING, -_PADDING)
-        frame = QRectF(cell.topLeft(), QSizeF(self._size))
-        self._paint_lines(painter, card, cell.adjusted(frame.width() + 2 * _PADDING, 0, 0, 0))
-        self._paint_picture(painter, card, frame)
-        painter.restore()
+    def _reveal(self, position: int) -> None:
+        rect, bar = self.rect_of(position), self.verticalScrollBar()
+        bar.setValue(bar.value() + min(max(rect.bottom() + 1 - self.viewport().height(), 0), rect.top()))
 
-    def _paint_lines(self, painter: QPainter, card: Card, space: QRectF) -> None:
-        metrics = painter.fontMetrics()
-        spacing = metrics.height() + 2
-        top = space.center().y() - spacing * len(card.lines) / 2
-        for number, (line, colour) in enumerate(card.lines):
-            painter.setPen(QColor(colour))
-            shown = metrics.elidedText(line, Qt.TextElideMode.ElideMiddle, int(space.width()))
-            painter.drawText(QRectF(space.left(), top + number * spacing, space.width(), spacing), 0, shown)
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._fit()
+        if self.current is not None:
+            self._reveal(self.current)
 
-    def _paint_picture(self, painter: QPainter, card: Card, frame: QRectF) -> None:
-        preview = self._pictures.preview(card.image, card.region)
+    def _go(self, position: int, modifiers: Qt.KeyboardModifier) -> None:
+        if self._many and modifiers & Qt.KeyboardModifier.ShiftModifier:
+            if not modifiers & Qt.KeyboardModifier.ControlModifier:
+                self.selection[:] = False
+            self.selection[min(self._anchor, position) : max(self._anchor, position) + 1] = True
+        elif self._many and modifiers & Qt.KeyboardModifier.ControlModifier:
+            self.selection[position], self._anchor = not self.selection[position], position
+        else:
+            self.selection[:] = False
+            self.selection[position], self._anchor = True, position
+        self.current = position
+        self._reveal(position)
+        self.viewport().update()
+        self.chosen.emit(position)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (position := self._position_at(event.position().toPoint())) < self.count:
+            self._go(position, event.modifiers())
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.current is not None and self.selection[self.current]:
+            self.opened.emit(self.current)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        page = max(self.viewport().height() // self._cell.height(), 1) * self._columns
+        steps = {
+            (Qt.Key.Key_Left, Qt.Key.Key_Right): 1,
+            (Qt.Key.Key_Up, Qt.Key.Key_Down): self._columns,
+            (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown): page,
+            (Qt.Key.Key_Home, Qt.Key.Key_End): self.count,
+        }
+        for (back, on), step in steps.items():
+            if self.count and event.key() in (back, on):
+                position = (self.current or 0) + (step if event.key() == on else -step)
+                self._go(min(max(position, 0), self.count - 1), event.modifiers())
+                return
+        super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        view = self.viewport().rect()
+        positions = range(self._position_at(view.topLeft()), min(self._position_at(view.bottomRight()) + 1, self.count))
+        self._cards = {position: self._cards.get(position) or self._card_at(position) for position in positions}
+        side = round(max(self._size.width(), self._size.height()) * self.devicePixelRatioF())
+        previews = self._pictures.previews(self, [(card.image, card.shown) for card in self._cards.values()], side)
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(view, theme.BASE)
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            if not self.count:
+                painter.setPen(theme.MUTED)
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(view.adjusted(12, 0, -12, 0), flags, self.empty_text)
+            for (position, card), preview in zip(self._cards.items(), previews, strict=True):
+                self._paint_card(painter, card, preview, QRectF(self.rect_of(position)), self.selection[position])
+
+    def _paint_card(self, painter: QPainter, card: Card, preview: QImage | None, cell: QRectF, selected: bool) -> None:
+        if selected:
+            painter.fillRect(cell, theme.SELECTION)
+            if self._many:
+                painter.setPen(QPen(theme.ACCENT, 2))
+                painter.drawRect(cell.adjusted(1, 1, -1, -1))
+        frame, line = QRectF(cell.left() + _PADDING, cell.top() + _PADDING, *self._size.toTuple()), self._line
+        if self._lines_below:
+            frame.moveLeft(cell.center().x() - frame.width() / 2)
+            words = QRectF(frame.left(), frame.bottom() + 2, frame.width(), line)
+        else:
+            top, left = cell.center().y() - line * len(card.lines) / 2, frame.right() + 2 * _PADDING
+            words = QRectF(left, top, cell.right() - _PADDING - left, line)
+        for number, (content, colour) in enumerate(card.lines):
+            painter.setPen(colour)
+            shown = painter.fontMetrics().elidedText(content, Qt.TextElideMode.ElideMiddle, int(words.width()))
+            painter.drawText(words.translated(0, number * line), 0, shown)
         if preview is None:
-            painter.fillRect(frame, QColor(theme.RAISED))
+            painter.fillRect(frame, theme.RAISED)
             return
-        region = card.region or QRectF(0, 0, card.image.width, card.image.height)
-        to_card = fitting(region, frame)
-        painter.setClipRect(frame, Qt.ClipOperation.IntersectClip)
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        painter.drawImage(to_card.mapRect(region), preview)
-        for shape in card.shapes:
-            paint_shape(painter, shape, to_card.mapRect(shape.rect))
+        to_card = fitting(card.shown, frame)
+        frame = to_card.mapRect(card.shown)
+        painter.drawImage(frame, preview)
+        painter.setClipRect(frame)
+        Sheet(card.shapes).paint(painter, to_card, frame)
+        painter.setClipping(False)
         if card.faded:
-            painter.fillRect(frame, QColor(16, 22, 27, 150))
+            painter.setOpacity(0.6)
+            painter.fillRect(frame, theme.BASE)
+            painter.setOpacity(1)

@@ -4,15 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QSettings
+from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
+from app import preferences
 from app.dialogs import NoiseDialog, PredictionsDialog
 from app.session import Session
-from app.widgets import confirm, tell
+from app.widgets import confirm, message_box, tell
 from app.worker import JobDialog
 from core.errors import EXPECTED_ERRORS, explain
 from core.formats.dataset import Problem
+from core.formats.images import is_image
 from core.jobs import exporting, importing, predicting
 from core.jobs.adopting import Adopted
 from core.jobs.noising import NoiseReport
@@ -23,17 +25,7 @@ from core.wording import counted
 lazy from app.window import MainWindow
 
 _LABEL_FILES = "COCO or YOLO labels (*.json *.yaml *.yml);;All files (*)"
-_RECENT_KEPT = 4
 _PROBLEMS_SHOWN = 2000
-
-
-def _remembered() -> QSettings:
-    return QSettings(str(places.projects_folder() / "window.ini"), QSettings.Format.IniFormat)
-
-
-def recent_projects() -> list[Path]:
-    paths = map(Path, str(_remembered().value("recent", "")).splitlines())
-    return list(filter(is_project, paths))
 
 
 class Documents(QObject):
@@ -44,10 +36,10 @@ class Documents(QObject):
             "open_folder": lambda: self._with(self._ask_folder("Open a dataset or project"), self.open),
             "open_file": lambda: self._with(self._ask_file("Open a label file"), self.open),
             "open_sample": self.open_sample,
+            "add_folder": lambda: self._with(self._ask_folder("Add a folder"), self._add),
             "add_file": lambda: self._with(self._ask_file("Add a label file"), self._add),
             "import_predictions": lambda: PredictionsDialog(window, self._project.folder, self._adopted),
             "noisy_copy": lambda: NoiseDialog(window, self._project.folder, self._copied),
-            "problems": self._show_problems,
             "export": self._export,
             "export_repaired": self._export_repaired,
             "export_suspects": self._export_suspects,
@@ -89,6 +81,19 @@ class Documents(QObject):
             job = partial(importing.import_dataset, folder=places.project_for(path), source=path)
             JobDialog(self._window, job, self._imported)
 
+    def take_dropped(self, path: Path) -> None:
+        """An image stands for its folder."""
+        path = path.parent if is_image(path) or path.name == FILE_NAME else path
+        if self._window.studio is None or is_project(path):
+            self.open(path)
+            return
+        box = message_box(self._window, QMessageBox.Icon.Question, f"What should be done with {path}?")
+        box.addButton("Add to this project", QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: self._add(path))
+        box.addButton("Open by itself", QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: self.open(path))
+        box.addButton(QMessageBox.StandardButton.Cancel)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.open()
+
     def open_sample(self) -> None:
         if self._window.may_leave():
             JobDialog(self._window, partial(importing.create_sample, folder=places.sample_project()), self._imported)
@@ -99,8 +104,7 @@ class Documents(QObject):
         except EXPECTED_ERRORS as error:
             tell(self._window, explain(error))
             return
-        recent = list(dict.fromkeys([folder.resolve(), *recent_projects()]))[:_RECENT_KEPT]
-        _remembered().setValue("recent", "\n".join(map(str, recent)))
+        preferences.note_project(folder)
 
     def _imported(self, report: importing.ImportReport) -> None:
         self._show_project(report.project)
@@ -112,7 +116,7 @@ class Documents(QObject):
         )
 
     def _added(self, report: importing.ImportReport) -> None:
-        self._session.reload_images()
+        self._session.reload_labels()
         self._tell_of(report)
 
     def _adopted(self, report: Adopted) -> None:
@@ -127,9 +131,6 @@ class Documents(QObject):
         self._window.say(f"{' '.join(report.sentences())} The project is in {report.project}")
         if report.problems and report.added.images:
             self._list_problems("\n".join(report.sentences()), report.problems)
-
-    def _show_problems(self) -> None:
-        self._list_problems(f"This project is kept in {self._project.folder}", self._project.problems())
 
     def _list_problems(self, opening: str, problems: list[Problem]) -> None:
         lines = [str(problem) for problem in problems[:_PROBLEMS_SHOWN]]

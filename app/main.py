@@ -18,11 +18,16 @@ def main() -> None:
     path = parser.parse_args().path
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # every edit is already saved, and jobs stop with their parent
-    application = QApplication(sys.argv[:1])
-    theme.apply(application)
-    window = MainWindow()
+    window = started(sys.argv[:1])
     sys.excepthook = window.report_bug
-    window.show()
     if path:
         window.documents.open(path)
-    sys.exit(application.exec())
+    sys.exit(QApplication.exec())
+
+
+def started(arguments: list[str]) -> MainWindow:
+    sys.setswitchinterval(0.001)  # the window's thread waits this long for Python, each time that another has it
+    theme.apply(QApplication(arguments))
+    window = MainWindow()
+    window.show()
+    return window

@@ -1,21 +1,25 @@
 """The four workspaces on one open project."""
 
+import hashlib
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QTabWidget
+import numpy as np
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QTabWidget
 
-from app import theme
+from app import preferences, theme
 from app.actions import COMPARE, LABEL, REVIEW, TRAIN, WORKSPACES, Actions
-from app.canvas.labels import LabelCommands
+from app.canvas.commands import LabelCommands
 from app.compare.workspace import CompareWorkspace
+from app.display import DisplayButton
 from app.label.workspace import LabelWorkspace
 from app.review.workspace import ReviewWorkspace
 from app.session import Session
 from app.train.workspace import TrainWorkspace
-from app.widgets import panel, row, text
-from app.worker import stop_all
+from app.widgets import Choice, panel, row, text
+from app.worker import Errand, JobDialog, on_project, stop_all
 from core.jobs.importing import is_sample
 from core.project import history
 
@@ -26,6 +30,9 @@ class Studio(QTabWidget):
         super().__init__()
         session.setParent(self)
         self.session, self._actions = session, actions
+        self._last_image_key = f"last_image/{hashlib.sha256(bytes(session.project.folder)).hexdigest()[:16]}"
+        if session.listing.position_of(last_image := preferences.recall(self._last_image_key, 0)) is not None:
+            session.go_to(last_image)
         commands = LabelCommands(session, actions, self)
         self.label = LabelWorkspace(commands)
         self.train = TrainWorkspace(session)
@@ -33,6 +40,7 @@ class Studio(QTabWidget):
         self.compare = CompareWorkspace(session, actions)
         self.setDocumentMode(True)
         self.tabBar().setDrawBase(False)
+        self.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for place, workspace, icon in (
             (LABEL, self.label, "vector-rectangle"),
             (TRAIN, self.train, "chart-line"),
@@ -41,43 +49,57 @@ class Studio(QTabWidget):
         ):
             self.addTab(workspace, theme.icon(icon, theme.MUTED), place)
             actions.on(place, partial(self.show_workspace, place))
-        self.runs = QComboBox(placeholderText="No run yet")
-        self.runs.setFixedWidth(340)
-        self.runs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.runs, self.display = Choice(letters=30), DisplayButton(session.pictures, actions)
+        self.runs.setPlaceholderText("No run yet")
         self.runs.setToolTip("The run whose weights, suspects and detections every workspace shows")
-        badges = [text("Synthetic sample, with planted label errors", "badge")] * is_sample(folder)
-        self.setCornerWidget(panel(row(*badges, self.runs), margin=3))
+        badges = [text("Synthetic sample, with planted errors", "badge")] * is_sample(folder)
+        self.setCornerWidget(panel(row(*badges, self.runs, self.display), margin=3))
+        preferences.follow_splitters(self)
 
         actions.on("undo", session.undo)
         actions.on("redo", session.redo)
         actions.on("previous", partial(session.step, -1))
         actions.on("next", partial(session.step, 1))
         self.currentChanged.connect(self._enter)
+        self.runs.activated.connect(lambda: session.choose_run(self.runs.currentData()))
+        self.runs.activated.connect(self.train.forget_ending)
+        self.train.running_changed.connect(self.label.suggestions.make_way)
+        self.train.controls.device.currentIndexChanged.connect(self._share_device)
+        theme.announcer.changed.connect(session.run_changed)  # whereupon plots are drawn anew
         session.workspace_wanted.connect(self.show_workspace)
+        session.wait_wanted.connect(self._wait_for)
         session.labels_changed.connect(self._show_standing)
         session.queue_changed.connect(self._show_standing)
         session.queue_changed.connect(self._list_runs)
-        self.runs.activated.connect(lambda: session.choose_run(self.runs.currentData()))
         self._enter(0)
         self._list_runs()
         self._show_standing()
+        session.reload_labels()
+        session.reload_run()
 
     def show_workspace(self, place: str) -> None:
         self.setCurrentIndex(WORKSPACES.index(place))
 
     def _enter(self, index: int) -> None:
-        self._actions["draw"].setChecked(False)
+        for name in ("draw", "hide_boxes"):
+            self._actions[name].setChecked(False)
         self._actions.enter(WORKSPACES[index])
 
+    def _share_device(self) -> None:
+        self.label.suggestions.device = self.train.controls.device.currentData()
+
+    def _wait_for(self, errand: Errand, done: Callable[[object], None]) -> None:
+        JobDialog(self.window(), on_project(self.session.project.folder, errand), done, here=True)
+
     def _list_runs(self) -> None:
-        self.runs.clear()
-        for run_id, title in reversed(self.session.run_titles.items()):
-            self.runs.addItem(title, run_id)
-        self.runs.setCurrentIndex(self.runs.findData(self.session.run and self.session.run.id))
+        session = self.session
+        self.runs.offer(
+            [(run.title, run.id) for run in reversed(session.runs.values())], session.run and session.run.id
+        )
         self.runs.setEnabled(self.runs.count() > 0)
 
     def _show_standing(self) -> None:
-        project, likely = self.session.project, len(self.session.queue.likely())
+        project, likely = self.session.project, np.count_nonzero(self.session.queue.likely)
         self.setTabText(WORKSPACES.index(REVIEW), f"{REVIEW} ({likely:,})" if likely else REVIEW)
         self._actions.allow(self.session.run, "export_suspects")
         self._actions.allow(self.session.run and not self.session.run.imported, "predict")
@@ -86,5 +108,10 @@ class Studio(QTabWidget):
             self._actions[name].setText(f"{name.title()}: {step.title}" if step else name.title())
 
     def shut(self) -> None:
+        if self.session.image:
+            preferences.remember(self._last_image_key, self.session.image.id)
+        self.hide()
         stop_all(self)
+        for timer in self.findChildren(QTimer):
+            timer.stop()
         self.session.close()

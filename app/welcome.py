@@ -21,17 +21,17 @@ def welcome_page(actions: Actions, recent: list[Path], open_path: Callable[[Path
         widget.setMinimumSize(230, 44)
         return widget
 
-    reopeners = [button(path.name.replace("&", "&&"), partial(open_path, path), "history") for path in recent]
+    reopeners = [button(path.name.replace("&", "&&"), partial(open_path, path), "history") for path in recent[:4]]
     history: list[Part] = [text("Recent projects", "heading"), row(*reopeners)] if recent else []
     return centred(
         logo,
         text(theme.NAME, "title"),
-        text("Open your labelled pictures, train for a few minutes, and see which labels are probably wrong.", "muted"),
+        text("Open your pictures, train for a few minutes, and see which labels are probably wrong.", "muted"),
         row(
-            choice("Open a dataset folder…", "open_folder", "folder-open-outline", "primary"),
+            choice("Open a folder…", "open_folder", "folder-open-outline", "primary"),
             choice("Open a label file…", "open_file", "file-document-outline"),
             choice("Try the synthetic sample", "open_sample", "waves"),
         ),
-        text("COCO, YOLO or plain images. Your files are read, never changed.", "muted"),
+        text("COCO, YOLO or plain images; or drop a folder here. Your files are read, never changed.", "muted"),
         *history,
     )

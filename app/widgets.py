@@ -1,33 +1,36 @@
 """Small parts that every workspace uses. All of them show text as text, never as HTML."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QAction, QIcon, QResizeEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QHeaderView,
+    QInputDialog,
     QLabel,
     QLayout,
     QListWidget,
     QListWidgetItem,
     QMessageBox,
     QPushButton,
+    QSizePolicy,
+    QSlider,
     QSplitter,
     QStackedWidget,
+    QTableView,
     QTableWidget,
     QTableWidgetItem,
+    QTabWidget,
     QToolButton,
     QWidget,
 )
 
 from app import theme
-from core.boxes import Array
 
 STRETCH = None
+ROW_HEIGHT = 24
 Part = QWidget | QLayout | None
 
 
@@ -39,6 +42,51 @@ def text(content: str = "", role: str = "", wrap: bool = False) -> QLabel:
     return label
 
 
+def yielding_text(role: str = "") -> QLabel:
+    """One line that is cut short rather than widen the window."""
+    label = text(role=role)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
+
+
+def slider(least: int, most: int, value: int, explanation: str) -> QSlider:
+    widget = QSlider(Qt.Orientation.Horizontal)
+    widget.setRange(least, most)
+    widget.setValue(value)
+    widget.setToolTip(explanation)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.setMinimumWidth(90)
+    return widget
+
+
+class Choice(QComboBox):
+    """A list whose width does not follow its longest entry, and which leaves the keyboard to the canvas."""
+
+    def __init__(self, entries: Sequence[tuple[str, object]] = (), letters: int = 8) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(letters)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.offer(entries, None)
+
+    def offer(self, entries: Sequence[tuple[str, object]], chosen: object) -> None:
+        self.clear()
+        for title, value in entries:
+            self.addItem(title, value)
+        self.setCurrentIndex(max(self.findData(chosen), 0))
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
+
+
+def pages(titled: dict[str, QWidget]) -> QTabWidget:
+    tabs = QTabWidget(documentMode=True)
+    tabs.setProperty("role", "inner")
+    tabs.tabBar().setDrawBase(False)
+    tabs.tabBar().setExpanding(False)
+    for title, page in titled.items():
+        tabs.addTab(page, title)
+    return tabs
+
+
 def button(title: str, pressed: Callable[[], object], icon: str = "", role: str = "") -> QPushButton:
     widget = QPushButton(title)
     widget.setProperty("role", role)
@@ -48,12 +96,14 @@ def button(title: str, pressed: Callable[[], object], icon: str = "", role: str 
     return widget
 
 
-def action_button(action: QAction, titled: bool = False, role: str = "") -> QToolButton:
+def action_button(action: QAction, title: str = "", role: str = "") -> QToolButton:
     widget = QToolButton()
+    if title:
+        action.setIconText(title)
     widget.setDefaultAction(action)
     widget.setProperty("role", role)
     widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    if titled:
+    if title:
         widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
     return widget
 
@@ -86,8 +136,10 @@ def panel(layout: QLayout, margin: int = 8) -> QWidget:
     return widget
 
 
-def fill_splitter(splitter: QSplitter, panes: dict[QWidget, int]) -> QSplitter:
-    """Add panes at these widths. The widest takes any extra room."""
+def split(name: str, panes: dict[QWidget, int], down: bool = False) -> QSplitter:
+    """Panes of these sizes, until the user drags them. The largest takes any extra room."""
+    splitter = QSplitter(Qt.Orientation.Vertical if down else Qt.Orientation.Horizontal)
+    splitter.setObjectName(name)
     for index, (pane, width) in enumerate(panes.items()):
         splitter.addWidget(pane)
         splitter.setStretchFactor(index, int(width == max(panes.values())))
@@ -113,30 +165,57 @@ class EmptyOr(QStackedWidget):
         self.setCurrentIndex(int(there_is_some))
 
 
+def style_table(table: QTableView) -> None:
+    table.horizontalHeader().setStretchLastSection(True)
+    table.horizontalHeader().setHighlightSections(False)
+    table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+    table.verticalHeader().hide()
+    table.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+    table.setShowGrid(False)
+    table.setWordWrap(False)
+    table.setEditTriggers(QTableView.EditTrigger.NoEditTriggers)
+    table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+    table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+
+
 class Table(QTableWidget):
     """Read-only rows of text under headings that explain themselves in a tooltip."""
 
-    def __init__(self, headings: dict[str, str]) -> None:
+    def __init__(self, headings: dict[str, str], selectable: bool = False) -> None:
         super().__init__(0, len(headings))
         for index, (heading, explanation) in enumerate(headings.items()):
             item = QTableWidgetItem(heading)
             item.setToolTip(explanation)
             self.setHorizontalHeaderItem(index, item)
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self.horizontalHeader().setStretchLastSection(True)
-        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(24)
-        self.setShowGrid(False)
-        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
-        self.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        style_table(self)
+        if not selectable:
+            self.setSelectionMode(QTableWidget.SelectionMode.NoSelection)
+            self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
 
     def set_rows(self, rows: Sequence[Sequence[str]]) -> None:
         self.setRowCount(len(rows))
-        for index, cells in enumerate(rows):
-            for position, cell in enumerate(cells):
-                self.setItem(index, position, QTableWidgetItem(cell))
+        with QSignalBlocker(self):
+            for index, cells in enumerate(rows):
+                for position, cell in enumerate(cells):
+                    self.setItem(index, position, QTableWidgetItem(cell))
+
+    def fit_rows(self, most: int) -> None:
+        self.setFixedHeight(min(self.rowCount(), most) * ROW_HEIGHT + self.horizontalHeader().sizeHint().height() + 4)
+
+    def cell(self, index: int, position: int = 0) -> QTableWidgetItem:
+        item = self.item(index, position)
+        assert item is not None
+        return item
+
+    def tick(self, ticks: Sequence[bool]) -> None:
+        """Give each row a tick box, without that counting as the user's doing."""
+        with QSignalBlocker(self):
+            for index, ticked in enumerate(ticks):
+                self.cell(index).setCheckState(Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+
+    def ticked(self) -> list[int]:
+        return [index for index in range(self.rowCount()) if self.cell(index).checkState() == Qt.CheckState.Checked]
 
 
 class Legend(QListWidget):
@@ -169,36 +248,6 @@ class Legend(QListWidget):
         self.setFixedHeight(min(self.contentsSize().height(), self._LINE * self._MOST_LINES) + 6)
 
 
-class Plot(pg.PlotWidget):
-    """A plot that stays where it is put."""
-
-    def __init__(self, title: str = "", x_label: str = "") -> None:
-        super().__init__(title=title or None, enableMenu=False)
-        self.setMouseEnabled(False, False)
-        self.hideButtons()
-        if x_label:
-            self.setLabel("bottom", x_label)
-
-    def show_cells(self, shades: Array, figures: Sequence[Sequence[str]], first: int) -> None:
-        """A heat map of shades from 0 to 1, whose rows and columns count from `first`."""
-        colours = [[theme.blend(theme.RAISED, theme.ACCENT, value).getRgb() for value in line] for line in shades]
-        cells = pg.ImageItem(np.array(colours, np.uint8), levels=(0, 255), axisOrder="row-major")
-        span = first - 0.5, first - 0.5 + len(shades)
-        cells.setRect(span[0], span[0], len(shades), len(shades))
-        self.addItem(cells)
-        for m, line in enumerate(figures):
-            for n, figure in enumerate(line):
-                item = pg.TextItem(figure, theme.BASE if shades[m, n] > 0.65 else theme.TEXT, anchor=(0.5, 0.5))
-                item.setPos(first + n, first + m)
-                self.addItem(item)
-        self.invertY(True)
-        self.setRange(xRange=span, yRange=span, padding=0)
-
-    def place_of(self, click: Any) -> QPointF:
-        """Where a click on the scene lies, in the plot's own units."""
-        return self.getViewBox().mapSceneToView(click.scenePos())
-
-
 def message_box(parent: QWidget, icon: QMessageBox.Icon, message: str, details: str = "") -> QMessageBox:
     box = QMessageBox(icon, theme.NAME, message, parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
@@ -220,3 +269,8 @@ def confirm(parent: QWidget, question: str, yes: str, no: str) -> bool:
     box.exec()
     box.deleteLater()
     return box.clickedButton() is agreed
+
+
+def ask_text(parent: QWidget, question: str, start: str = "") -> str | None:
+    answer, agreed = QInputDialog.getText(parent, theme.NAME, question, text=start)
+    return answer if agreed else None

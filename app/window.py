@@ -2,19 +2,23 @@
 
 import sys
 import traceback
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtGui import QCloseEvent
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtCore import QByteArray, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QMenu
 
-from app import theme
+from app import preferences, theme
 from app.actions import Actions
-from app.documents import Documents, recent_projects
+from app.documents import Documents
+from app.keys import KeysDialog
 from app.studio import Studio
 from app.welcome import welcome_page
 from app.widgets import confirm, tell, text
 from app.worker import stop_all
+from core.formats.images import is_image
 
 _MESSAGE_MILLISECONDS = 20_000
 
@@ -24,15 +28,38 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.studio: Studio | None = None
         self.commands = Actions(self)
-        self.commands.fill(self.menuBar())
+        self.recent = QMenu("Recent projects", self)
+        self.recent.aboutToShow.connect(self._list_recent)
+        self.commands.fill(self.menuBar())["File"].insertMenu(self.commands["open_sample"], self.recent)
+        self.commands.on("keys", lambda: KeysDialog(self))
+        for name in theme.CHOICES:
+            self.commands.on(name, partial(theme.choose, name))
         self.commands.on("quit", self.close)
         self.documents = Documents(self)
         self._activity = text(role="notice")
         self.statusBar().addPermanentWidget(self._activity)
-        self.setCentralWidget(welcome_page(self.commands, recent_projects(), self.documents.open))
+        self.setCentralWidget(welcome_page(self.commands, preferences.recent_projects(), self.documents.open))
         self.setWindowTitle(theme.NAME)
         room = self.screen().availableSize()
         self.resize(min(1440, room.width()), min(900, room.height() - 30))
+        self.restoreGeometry(preferences.recall("geometry", QByteArray()))
+        self.setAcceptDrops(True)
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for folder in preferences.recent_projects():
+            self.recent.addAction(folder.name.replace("&", "&&"), partial(self.documents.open, folder))
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        if len(paths) > 1 and not all(map(is_image, paths)):
+            tell(self, "Drop one folder or label file at a time.")
+        elif paths:  # afterwards, as the program that it came from waits for this to return
+            QTimer.singleShot(0, self, partial(self.documents.take_dropped, paths[0]))
 
     def show_project(self, folder: Path) -> None:
         studio = Studio(folder, self.commands)
@@ -70,6 +97,7 @@ class MainWindow(QMainWindow):
         if not self.may_leave():
             event.ignore()
             return
+        preferences.remember("geometry", self.saveGeometry())
         self.hide()
         stop_all(self)
         if self.studio:

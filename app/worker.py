@@ -1,7 +1,7 @@
-"""The thread that owns a job's process and turns its events into signals."""
+"""The threads that run jobs, or own their processes, and turn their events into signals."""
 
-import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QThread, Signal
@@ -9,33 +9,41 @@ from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 
 from app import theme
 from app.widgets import STRETCH, button, column, row, tell, text
-from core.events import Event, Progress
-from core.jobs.process import Failed, Job, Outcome, Stopped, Succeeded, run_in_process
+from core.events import Event, Monitor, Progress
+from core.jobs.process import Failed, Job, Outcome, Reins, Stopped, Succeeded, outcome_of, run_in_process
+from core.project.store import Project
+
+Errand = Callable[[Project, Monitor], Any]
 
 
 class Worker(QThread):
     reported = Signal(object)  # an Event
     ended = Signal(object)  # an Outcome; by then the thread and its process are gone
 
-    def __init__(self, job: Job, parent: QObject) -> None:
+    def __init__(self, job: Job, parent: QObject, here: bool = False) -> None:
+        """`here` runs it on the thread itself: for a job that needs no torch, and should start at once."""
         super().__init__(parent)
-        self._job = job
-        self._stop = threading.Event()
+        self._job, self._here, self.reins = job, here, Reins()
         self._outcome: Outcome = Stopped()
         self.finished.connect(self._announce)
 
     def run(self) -> None:
+        if self._here:
+            self._outcome = outcome_of(self._job, Monitor(self.reported.emit, self.reins.stop.is_set))
+            return
         try:
-            self._outcome = run_in_process(self._job, self.reported.emit, self._stop)
+            self._outcome = run_in_process(self._job, self.reported.emit, self.reins)
         except OSError as error:
             self._outcome = Failed(f"The job could not be started: {error}")
 
     def stop(self) -> None:
-        self._stop.set()
+        self.reins.stop.set()
 
     def _announce(self) -> None:
         self.wait()
-        self.ended.emit(self._outcome)
+        outcome, self._outcome = self._outcome, Stopped()
+        del self._job  # both may hold large arrays
+        self.ended.emit(outcome)
         self.deleteLater()
 
 
@@ -47,6 +55,51 @@ def stop_all(owner: QObject) -> None:
         worker.stop()
     for worker in workers:
         worker.wait()
+
+
+class Errands(QObject):
+    """Reading that is too slow for the window's thread. Of those with one name, only the newest is delivered."""
+
+    failed = Signal(str)
+
+    def __init__(self, folder: Path, parent: QObject) -> None:
+        super().__init__(parent)
+        self._folder = folder
+        self._running: dict[str, tuple[Worker, Callable[[Any], object]]] = {}
+
+    def start(self, name: str, errand: Errand, deliver: Callable[[Any], object]) -> None:
+        self.cancel(name)
+        worker = Worker(on_project(self._folder, errand), self, here=True)
+        self._running[name] = worker, deliver
+        worker.ended.connect(self._end)
+        worker.start()
+
+    def cancel(self, name: str) -> None:
+        if name in self._running:
+            self._running.pop(name)[0].stop()
+
+    def busy(self, name: str | None = None) -> bool:
+        return bool(self._running) if name is None else name in self._running
+
+    def _end(self, outcome: Outcome) -> None:
+        for name, (worker, deliver) in list(self._running.items()):
+            if worker is self.sender():
+                del self._running[name]
+                if isinstance(outcome, Succeeded):
+                    deliver(outcome.result)
+                elif isinstance(outcome, Failed):
+                    self.failed.emit(f"{outcome.message}\n{outcome.details}".strip())
+                return
+
+
+def on_project(folder: Path, errand: Errand) -> Job:
+    """A connection to the project belongs to one thread, so each errand opens its own."""
+
+    def job(monitor: Monitor) -> Any:
+        with Project(folder) as project:
+            return errand(project, monitor)
+
+    return job
 
 
 class ProgressBar(QProgressBar):
@@ -62,7 +115,7 @@ class ProgressBar(QProgressBar):
 class JobDialog(QDialog):
     """Runs a job that the user waits for, with progress and a way to cancel."""
 
-    def __init__(self, parent: QWidget, job: Job, succeeded: Callable[[Any], object]) -> None:
+    def __init__(self, parent: QWidget, job: Job, succeeded: Callable[[Any], object], here: bool = False) -> None:
         super().__init__(parent)
         self._owner, self._succeeded = parent, succeeded
         self._task, self._bar = text("Starting"), ProgressBar()
@@ -71,7 +124,7 @@ class JobDialog(QDialog):
         self.setMinimumWidth(380)
         self.setLayout(column(self._task, self._bar, row(STRETCH, button("Cancel", self.reject))))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._worker = Worker(job, parent)
+        self._worker = Worker(job, parent, here)
         self._worker.reported.connect(self._show)
         self._worker.ended.connect(self._end)
         self._worker.start()

@@ -26,7 +26,7 @@ from core.boxes import Boxes
 from core.events import Monitor
 from core.jobs.training import train
 from core.models.anchors import Anchors, FittedAnchors
-from core.project.runs import usable_run
+from core.project.past_runs import usable_run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings
@@ -54,6 +54,7 @@ RUNS: dict[str, tuple[str, dict[str, Any], AbstractContextManager]] = {
     "no-transformer": ("clean", ALONE | {"transformer": "none"}, nullcontext()),
     "no-task-alignment": ("clean", ALONE, patch.object(FittedAnchors, "_GUIDED_FROM", 2)),
     "no-warps": ("clean", ALONE, patch.object(cached, "_WARP_UNTIL", 0)),
+    "no-transformer-or-warps": ("clean", ALONE | {"transformer": "none"}, patch.object(cached, "_WARP_UNTIL", 0)),
     "no-mirror": ("clean", ALONE, patch.object(planning, "VIEW_COUNT", 1)),
     "repairs": ("mixed-60", ROUNDS, nullcontext()),
     "no-class-repair": ("mixed-60", ROUNDS, without_repair("class_ids")),

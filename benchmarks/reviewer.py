@@ -10,7 +10,7 @@ from core.analysis.suspects import Suspect
 from core.boxes import Corners, iou
 from core.project import edits, history, review
 from core.project.history import Edit
-from core.project.runs import usable_run
+from core.project.past_runs import usable_run
 from core.project.store import Project, State
 
 

@@ -1,6 +1,6 @@
 """What a running job tells its front end, and how it learns that it should stop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from core.errors import Cancelled
@@ -23,6 +23,7 @@ class Notice:
 @dataclass(frozen=True)
 class RunStarted:
     run_id: int
+    stages: list[str]  # of each round that is planned
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,15 @@ class RoundFinished:
     summary: str
 
 
-Event = Progress | Notice | RunStarted | LossMeasured | RoundFinished
+@dataclass(frozen=True)
+class ImagesSeen:
+    """Their detections are in the project."""
+
+    image_ids: list[int]
+
+
+Event = Progress | Notice | RunStarted | LossMeasured | RoundFinished | ImagesSeen
+_ITEMS_BETWEEN_REPORTS = 500
 
 
 @dataclass(frozen=True)
@@ -61,3 +70,10 @@ class Monitor:
     def progress(self, task: str, fraction: float | None = None, seconds_left: float | None = None) -> None:
         self.check()
         self.emit(Progress(task, fraction, seconds_left))
+
+    def through[Item](self, items: Sequence[Item], task: str) -> Iterator[Item]:
+        """Many quick items, with progress now and then."""
+        for done, item in enumerate(items):
+            if done % _ITEMS_BETWEEN_REPORTS == 0:
+                self.progress(task, done / len(items))
+            yield item

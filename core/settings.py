@@ -195,6 +195,15 @@ class TrainSettings:
         """With the defaults written out, so that a stored run does not change when they do."""
         return replace(self, **{option: self.value(option) for option in self.defaults()})
 
+    def one_round_past(self, done: int) -> TrainSettings:
+        """For a run that has done so many rounds, which need not be all that were planned."""
+        if "rounds" in _ROUNDS[self.paradigm]:
+            return replace(self, rounds=done + 1)
+        if not _ROUNDS[self.paradigm]:
+            raise UserError(f"The paradigm {self.paradigm} always has three rounds.")
+        necma = min(self.value("necma_rounds"), done + 1)
+        return replace(self, necma_rounds=necma, nlcma_rounds=done + 1 - necma)
+
     @property
     def mil(self) -> OaMil | None:
         return OaMil(*map(self.value, _OA_MIL_OPTIONS)) if self.oa_mil else None

@@ -1,22 +1,23 @@
 import multiprocessing
 import os
 import threading
+import time
 from functools import partial
 
 import jobs
 
-from core.jobs.process import Failed, Stopped, Succeeded, run_in_process
+from core.jobs.process import Failed, Reins, Stopped, Succeeded, run_in_process
 
 
 def outcome_of(job, stop_on_first_event=False):
-    events, stop = [], threading.Event()
+    events, reins = [], Reins()
 
     def hear(event):
         events.append(event)
         if stop_on_first_event:
-            stop.set()
+            reins.stop.set()
 
-    outcome = run_in_process(job, hear, stop)
+    outcome = run_in_process(job, hear, reins)
     assert not multiprocessing.active_children()
     return outcome, events
 
@@ -36,3 +37,16 @@ def test_a_crash_becomes_a_message():
 
 def test_a_job_that_ignores_the_request_to_stop_is_ended():
     assert outcome_of(jobs.hang, stop_on_first_event=True)[0] == Stopped()
+
+
+def test_a_paused_job_waits_and_its_clock_stands_still():
+    reins = Reins()
+
+    def pause_once(event):
+        reins.pause.set()
+        threading.Timer(1, reins.pause.clear).start()
+
+    started = time.monotonic()
+    outcome = run_in_process(partial(jobs.work, seconds=0.4), pause_once, reins)
+    own, real = outcome.result
+    assert 0.4 <= own < real - 0.5 < time.monotonic() - started

@@ -1,27 +1,36 @@
 """Boxes as they are drawn."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QTransform
 
 from app import theme
-from core.boxes import Corners
+from core.boxes import Array, Corners, intersection
+
+SOLID, DASHED, DOTTED = Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
+_MOST_CAPTIONS = 40  # in view; more would hide the animals
+_MOST_BOLD = 250  # in view; more get thin lines, which are far quicker to draw
+_SHADOW = QColor(0, 0, 0, 130)
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     rect: QRectF  # in image pixels
     colour: QColor
     caption: str = ""
     object_id: int | None = None  # only a shape with one can be selected
-    dashed: bool = False
+    line: Qt.PenStyle = SOLID
     faint: bool = False
     caption_below: bool = False
 
 
 def rect_of(corners: Corners) -> QRectF:
-    return QRectF(QPointF(*corners[:2]), QPointF(*corners[2:]))
+    x0, y0, x1, y1 = corners
+    return QRectF(x0, y0, x1 - x0, y1 - y0)
 
 
 def fitting(region: QRectF, frame: QRectF) -> QTransform:
@@ -35,24 +44,57 @@ def corners_of(rect: QRectF) -> Corners:
     return round(rect.left(), 2), round(rect.top(), 2), round(rect.right(), 2), round(rect.bottom(), 2)
 
 
-def paint_shape(painter: QPainter, shape: Shape, on_screen: QRectF) -> None:
-    painter.setOpacity(0.7 if shape.faint else 1)
-    painter.setBrush(Qt.BrushStyle.NoBrush)
-    width = 1 if shape.faint else 2
-    painter.setPen(QPen(QColor(0, 0, 0, 130), width + 2))  # keeps a light line visible on light sand
-    painter.drawRect(on_screen)
-    style = Qt.PenStyle.DashLine if shape.dashed else Qt.PenStyle.SolidLine
-    painter.setPen(QPen(shape.colour, width, style))
-    painter.drawRect(on_screen)
-    painter.setOpacity(1)
-    if shape.caption and not shape.faint:
+def _pen(colour: QColor, width: int, line: Qt.PenStyle = SOLID) -> QPen:
+    pen = QPen(colour, width, line, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin)
+    pen.setCosmetic(True)
+    return pen
+
+
+class Sheet:
+    """Shapes sorted by pen, so that a thousand take a few calls."""
+
+    def __init__(self, shapes: Sequence[Shape] = ()) -> None:
+        self.shapes = shapes
+        self._by_pen: dict[tuple[bool, int, Qt.PenStyle], list[QRectF]] = defaultdict(list)
+        for shape in shapes:
+            self._by_pen[shape.faint, shape.colour.rgba(), shape.line].append(shape.rect)
+
+    @cached_property
+    def corners(self) -> Array:
+        return np.array([shape.rect.getCoords() for shape in self.shapes]).reshape(-1, 4)
+
+    def touching(self, region: QRectF) -> list[Shape]:
+        rows = np.flatnonzero(intersection(self.corners, np.array(region.getCoords())) > 0)
+        return [self.shapes[row] for row in rows.tolist()]
+
+    def paint(self, painter: QPainter, to_screen: QTransform, view: QRectF) -> None:
+        few = len(self.shapes) <= _MOST_CAPTIONS
+        in_view = self.shapes if few else self.touching(to_screen.inverted()[0].mapRect(view))
+        crowded = len(in_view) > _MOST_BOLD
+        painter.save()
+        painter.setTransform(to_screen, combine=True)
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for (faint, colour, line), rects in self._by_pen.items():
+            width = 1 if faint or crowded else 2
+            painter.setOpacity(0.7 if faint else 1)
+            if not crowded:
+                painter.setPen(_pen(_SHADOW, width + 2))  # keeps a light line visible on light sand
+                painter.drawRects(rects)
+            painter.setPen(_pen(QColor.fromRgba(colour), width, line))
+            painter.drawRects(rects)
+        painter.restore()
+        captioned = [shape for shape in in_view if shape.caption and not shape.faint]
+        for shape in captioned if len(captioned) <= _MOST_CAPTIONS else ():
+            _paint_caption(painter, shape, to_screen.mapRect(shape.rect), view)
+
+
+def _paint_caption(painter: QPainter, shape: Shape, on_screen: QRectF, view: QRectF) -> None:
+    if view.intersects(on_screen):
         metrics = painter.fontMetrics()
         width, height = metrics.horizontalAdvance(shape.caption) + 8, metrics.height()
         top = on_screen.bottom() if shape.caption_below else on_screen.top() - height
-        view = QRectF(painter.window())
-        if view.intersects(on_screen):
-            left = max(min(on_screen.left() - 1, view.right() - width), 0)
-            tag = QRectF(left, max(min(top, view.bottom() - height), 0), width, height)
-            painter.fillRect(tag, shape.colour)
-            painter.setPen(QColor(theme.BASE))
-            painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, shape.caption)
+        left = max(min(on_screen.left() - 1, view.right() - width), view.left())
+        tag = QRectF(left, max(min(top, view.bottom() - height), view.top()), width, height)
+        painter.fillRect(tag, shape.colour)
+        painter.setPen(theme.ink_on(shape.colour))
+        painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, shape.caption)

@@ -1,52 +1,69 @@
 """An image with shapes on it, which can be zoomed and panned."""
 
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QTransform, QWheelEvent
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from app import theme
 from app.actions import Actions
-from app.canvas.shapes import Shape, fitting, paint_shape
+from app.canvas.shapes import Shape, Sheet, fitting
 from app.pictures import Pictures
 from core.formats.images import UnreadableImage
 from core.project.store import StoredImage
 
 _ZOOM_STEP = 1.25
 _FEWEST_PIXELS_IN_VIEW = 16
+_SECONDS_FOR_A_NEW_IMAGE = 0.05  # a short wait is calmer than a blank frame
+
+
+def whole(image: StoredImage) -> QRectF:
+    return QRectF(0, 0, image.width, image.height)
 
 
 class ImageView(QWidget):
     looked = Signal(QRectF)  # the user moved the view
 
-    def __init__(self) -> None:
+    def __init__(self, pictures: Pictures) -> None:
         super().__init__()
-        self.shapes: list[Shape] = []
+        self._pictures = pictures
+        self.image: StoredImage | None = None
+        self.picture: QImage | None = None  # as last painted
+        self.sheet = Sheet()
         self.bounds = QRectF(0, 0, 1, 1)
         self.region = self.bounds  # the part of the image that is fitted into the widget
         self.message = "No image"
-        self._image_id: int | None = None
-        self._picture: QImage | None = None
+        self._patience = 0.0
+        self._backdrop = QPixmap()
+        self._backdrop_of: object = None
         self._grabbed_at: QPointF | None = None
-        self.setMinimumSize(160, 120)
+        self.setMinimumSize(160, 100)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        pictures.frame_ready.connect(self.update)
 
     def answer_zoom_keys(self, actions: Actions, place: str) -> None:
         actions.on("zoom_in", lambda: self.zoom(_ZOOM_STEP, self.region.center()), place)
         actions.on("zoom_out", lambda: self.zoom(1 / _ZOOM_STEP, self.region.center()), place)
         actions.on("fit", lambda: self._move_view(self.bounds), place)
 
-    def show_image(self, image: StoredImage | None, pictures: Pictures) -> None:
-        if image is None or image.id == self._image_id:
-            return
-        self._image_id = image.id
-        self.bounds = self.region = QRectF(0, 0, image.width, image.height)
-        try:
-            self._picture = pictures.full(image)
-        except UnreadableImage as error:
-            self._picture, self.message = None, str(error)
-        self.update()
+    def show_image(self, image: StoredImage | None) -> None:
+        if image and (self.image is None or image.id != self.image.id):
+            self.image, self.message, self._patience = image, "", _SECONDS_FOR_A_NEW_IMAGE
+            self.bounds = self.region = whole(image)
+            self._pictures.turn_to(image)
+            self.update()
+
+    def prefetch(self, image: StoredImage, region: QRectF | None = None) -> None:
+        self._pictures.prefetch(image, self._scale_of(region or whole(image)))
+
+    def _scale_of(self, region: QRectF) -> float:
+        return fitting(region, QRectF(self.rect())).m11() * self.devicePixelRatioF()
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return list(self.sheet.shapes)
 
     def show_shapes(self, shapes: list[Shape]) -> None:
-        self.shapes = shapes
+        self.sheet = Sheet(shapes)
         self.update()
 
     def look_at(self, region: QRectF) -> None:
@@ -76,21 +93,46 @@ class ImageView(QWidget):
     def to_image(self, point: QPointF) -> QPointF:
         return self.to_screen.inverted()[0].map(point)
 
+    @property
+    def still(self) -> Sheet:
+        """The shapes that do not change from one frame of a gesture to the next."""
+        return self.sheet
+
     def paintEvent(self, event: QPaintEvent) -> None:
+        try:
+            self.picture = (
+                self._pictures.frame(self.image, self._scale_of(self.region), self._patience) if self.image else None
+            )
+        except UnreadableImage as error:
+            self.picture, self.message = None, str(error)
+        self._patience, ratio = 0, self.devicePixelRatioF()
+        picture = self.picture.cacheKey() if self.picture else self.message
+        contents = picture, self.still, self.region, self.size(), ratio, theme.BASE.rgb()
+        if contents != self._backdrop_of:
+            if self._backdrop.size() != self.size() * ratio:
+                self._backdrop = QPixmap(self.size() * ratio)
+            self._backdrop.setDevicePixelRatio(ratio)
+            self._backdrop_of = contents
+            self._paint_backdrop()
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(theme.BASE))
-            if self._picture is None:
-                painter.setPen(QColor(theme.MUTED))
+            painter.drawPixmap(0, 0, self._backdrop)
+            if self.picture:
+                self.paint_over(painter)
+
+    def _paint_backdrop(self) -> None:
+        with QPainter(self._backdrop) as painter:
+            painter.setFont(self.font())
+            painter.fillRect(self.rect(), theme.BASE)
+            if self.picture is None:
+                painter.setPen(theme.MUTED)
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.message)
                 return
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.drawImage(self.to_screen.mapRect(self.bounds), self._picture)
-            self.paint_over(painter)
+            painter.drawImage(self.to_screen.mapRect(self.bounds), self.picture)
+            self.still.paint(painter, self.to_screen, QRectF(self.rect()))
 
     def paint_over(self, painter: QPainter) -> None:
-        to_screen = self.to_screen
-        for shape in self.shapes:
-            paint_shape(painter, shape, to_screen.mapRect(shape.rect))
+        """What a gesture changes."""
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self.zoom(_ZOOM_STEP ** (event.angleDelta().y() / 120), self.to_image(event.position()))

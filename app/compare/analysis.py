@@ -4,16 +4,16 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize
-from PySide6.QtGui import QColor, QShowEvent
-from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QListWidget, QSplitter, QStackedWidget, QWidget
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QComboBox, QFileDialog, QLineEdit, QListWidget, QStackedWidget, QWidget
 
 from app import theme
-from app.canvas.shapes import Shape, rect_of
+from app.canvas.shapes import DASHED, Shape, rect_of
 from app.canvas.view import ImageView
-from app.cards import Card, CardList
+from app.cards import Card, Cards
 from app.compare.charts import ChartView
 from app.session import Session
-from app.widgets import button, column, fill_splitter, panel, row, text
+from app.widgets import button, column, panel, row, split, text
 from app.worker import JobDialog, Worker
 from core.events import Event, Notice, Progress
 from core.formats.dataset import SPLITS
@@ -33,29 +33,30 @@ class AnalysisPage(QWidget):
         self._wanted_chart = ""
         self.split = QComboBox()
         self.split.addItem("Test, or else val", None)
-        for split in SPLITS:
-            self.split.addItem(split.title(), split)
+        for name in SPLITS:
+            self.split.addItem(name.title(), name)
         self.similar = QLineEdit(placeholderText="Similar classes: all")
         self.similar.setToolTip("Tells Sim from Oth. Commas go between classes, semicolons between groups: a, b; c, d")
         self.names = QListWidget()
         self.status = text(role="muted", wrap=True)
         self.chart = ChartView()
-        self.cards, self.picture = CardList(session.pictures, self._card, QSize(96, 96)), ImageView()
+        self.cards, self.picture = Cards(session.pictures, self._card, QSize(96, 96)), ImageView(session.pictures)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.chart)
-        self._pages.addWidget(fill_splitter(QSplitter(), {self.cards: 400, self.picture: 700}))
+        self._pages.addWidget(split("blunders", {self.cards: 400, self.picture: 700}))
         self.save_button = button("Save the figures…", self._save, "export")
         side = column(self.split, self.names, self.similar, self.save_button, grow=self.names)
         main = column(self.status, self._pages, grow=self._pages)
-        self.setLayout(row(fill_splitter(QSplitter(), {panel(side, 0): 210, panel(main, 0): 1100})))
+        self.setLayout(row(split("analysis", {panel(side, 0): 210, panel(main, 0): 1100})))
 
         self.names.currentTextChanged.connect(self._show_chart)
         self.split.activated.connect(self._refresh)
         self.similar.editingFinished.connect(self._refresh)
         self.chart.cell_clicked.connect(self._show_confused)
         self.cards.chosen.connect(self._show_blunder)
-        for signal in (session.run_changed, session.rivals_changed, session.labels_changed):
+        for signal in (session.run_changed, session.labels_changed):
             signal.connect(self._refresh)
+        theme.announcer.changed.connect(self._redraw)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
@@ -76,7 +77,7 @@ class AnalysisPage(QWidget):
             return
         asked = (
             self._question(),
-            [len(each.rounds) for each in (run, *self._session.rivals)],
+            [(len(each.rounds), each.members, each.name) for each in (run, *self._session.rivals)],
             self._session.project.revision,
         )
         if asked == self._asked:
@@ -116,6 +117,9 @@ class AnalysisPage(QWidget):
         self.names.addItems(titles)
         self.names.setCurrentRow(titles.index(self._wanted_chart) if self._wanted_chart in titles else 0)
 
+    def _redraw(self) -> None:
+        self._show_chart(self._wanted_chart)
+
     def _show_chart(self, title: str) -> None:
         if self.analysis and title:
             self._wanted_chart = title
@@ -129,15 +133,15 @@ class AnalysisPage(QWidget):
 
     def _shapes(self, blunder: Blunder, caption: str = "") -> list[Shape]:
         labels = self._session.project.objects_on(blunder.image_id)
-        shapes = [Shape(rect_of(label.corners), QColor(theme.PROPOSAL), dashed=True, faint=True) for label in labels]
-        return [*shapes, Shape(rect_of(blunder.corners), theme.class_colour(blunder.class_id), caption)]
+        shapes = [Shape(rect_of(label.corners), theme.WHITE, line=DASHED, faint=True) for label in labels]
+        return [*shapes, Shape(rect_of(blunder.corners), self._session.class_colour(blunder.class_id), caption)]
 
     def _card(self, position: int) -> Card:
         assert self.analysis
         blunder = self.analysis.worst[position]
-        image = self._session.images[blunder.image_id]
+        image = self._session.project.image(blunder.image_id)
         lines = [
-            (f"{self._session.classes[blunder.class_id]}: {blunder.kind}", theme.TEXT),
+            (f"{self._session.class_name(blunder.class_id)}: {blunder.kind}", theme.TEXT),
             (f"score {blunder.score:.2f}, IoU {blunder.overlap:.2f}", theme.MUTED),
             (f"ranked above {blunder.outranked:.0%} of its labels", theme.MUTED),
         ]
@@ -146,8 +150,8 @@ class AnalysisPage(QWidget):
     def _show_blunder(self, position: int) -> None:
         assert self.analysis
         blunder = self.analysis.worst[position]
-        self.picture.show_image(self._session.images[blunder.image_id], self._session.pictures)
-        self.picture.show_shapes(self._shapes(blunder, self._session.classes[blunder.class_id]))
+        self.picture.show_image(self._session.project.image(blunder.image_id))
+        self.picture.show_shapes(self._shapes(blunder, self._session.class_name(blunder.class_id)))
 
     def _show_confused(self, labelled: int, detected: int) -> None:
         assert self.analysis

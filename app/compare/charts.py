@@ -4,12 +4,13 @@ import html
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QPointF, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from app import theme
-from app.widgets import Legend, Plot, column, text
+from app.plot import Plot
+from app.widgets import Legend, column, text
 from core.analysis.charts import Chart, Panel, Style
 
 _MOST_FIGURED_CELLS = 15**2
@@ -22,11 +23,7 @@ class PanelPlot(Plot):
         # pyqtgraph reads titles and axis labels as HTML.
         super().__init__(html.escape(panel.title), html.escape(panel.x_label))
         self.panel = panel
-        self.setMinimumSize(120, 120)
-        self.plotItem.titleLabel.setMinimumWidth(0)  # or a long title pushes the plot out of view
         self.setLabel("left", html.escape(panel.y_label))
-        for side in ("left", "bottom"):
-            self.getAxis(side).enableAutoSIPrefix(False)
         if panel.categories:
             self.getAxis("bottom").setTicks([list(enumerate(panel.categories))])
         if panel.style is Style.MATRIX:
@@ -70,10 +67,9 @@ class PanelPlot(Plot):
         self.show_cells(shades, figures, first=0)
         self.getAxis("left").setTicks([[(index, row.name) for index, row in enumerate(rows)]])
         self.setToolTip("Click a cell to see its objects")
-        self.scene().sigMouseClicked.connect(self._clicked)
+        self.clicked.connect(self._choose)
 
-    def _clicked(self, event: object) -> None:
-        place = self.place_of(event)
+    def _choose(self, place: QPointF) -> None:
         row, column = round(place.y()), round(place.x())
         if min(row, column) >= 0 and max(row, column) < len(self.panel.series) and self.panel.series[row].y[column]:
             self.cell_clicked.emit(row, column)
@@ -93,7 +89,7 @@ class ChartView(QWidget):
             self._grid.removeWidget(plot)
             plot.hide()
             plot.deleteLater()
-        colours = {name: theme.class_colour(index) for index, name in enumerate(chart.legend, 1)}
+        colours = {name: theme.on_page(theme.nth_colour(index)) for index, name in enumerate(chart.legend, 1)}
         self.plots = [PanelPlot(panel, colours) for panel in chart.panels]
         for index, plot in enumerate(self.plots):
             self._grid.addWidget(plot, *divmod(index, chart.columns))
@@ -102,4 +98,4 @@ class ChartView(QWidget):
         for plot in bars:  # on one scale, so that they can be compared
             plot.setYRange(0, 1.05 * max(1, *(each.top for each in bars)), padding=0)
         self._explanation.setText(chart.explanation)
-        self.legend.show_entries([(name, theme.icon("square", colour.name())) for name, colour in colours.items()])
+        self.legend.show_entries([(name, theme.icon("square", colour)) for name, colour in colours.items()])

@@ -1,28 +1,43 @@
-"""The ensemble and the detectors that it was picked from, or several runs, side by side on one image."""
+"""Several detectors on one image: side by side with linked zoom, or overlaid."""
 
 import math
+from typing import NamedTuple
 
-from PySide6.QtCore import QRectF
-from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QResizeEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from app import theme
-from app.canvas.shapes import Shape, rect_of
+from app.canvas.shapes import DASHED, DOTTED, SOLID, Shape, rect_of
 from app.canvas.view import ImageView
 from app.session import Session
-from app.widgets import column, text
+from app.widgets import column, yielding_text
+from core.analysis.metrics import judge
 from core.boxes import Boxes
+from core.project.store import State
+from core.wording import counted
+
+HIT, MISS, FALSE_ALARM = theme.LOW, theme.YELLOW, theme.HIGH
+
+
+class Source(NamedTuple):
+    title: str
+    detections: Boxes | None  # None where it has not been run
 
 
 class Pane(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self.title, self.view = text(), ImageView()
-        self.title.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.title, self.view = yielding_text(), ImageView(session.pictures)
         layout = column(self.title, self.view, grow=self.view)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(3)
         self.setLayout(layout)
+
+
+def source_colour(index: int) -> QColor:
+    return theme.nth_colour(index) if index else theme.WHITE
 
 
 class Panes(QWidget):
@@ -32,49 +47,74 @@ class Panes(QWidget):
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
         self.panes: list[Pane] = []
+        self._arranged: tuple[int, int] | None = None
         self._arrange(1)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange(len(self.panes))
+
     def _arrange(self, count: int) -> None:
+        """In as many columns as show the image largest."""
+        image = self._session.image
+        shape = image.width / image.height if image else 1
+        columns = max(
+            range(1, count + 1), key=lambda n: min(self.width() / n, shape * self.height() / math.ceil(count / n))
+        )
+        if (count, columns) == self._arranged:
+            return
+        self._arranged = count, columns
         while len(self.panes) > count:
             pane = self.panes.pop()
             self._grid.removeWidget(pane)
+            pane.hide()
             pane.deleteLater()
         while len(self.panes) < count:
-            self.panes.append(Pane())
+            self.panes.append(Pane(self._session))
             self.panes[-1].view.looked.connect(self._look_at)
         for index, pane in enumerate(self.panes):
-            self._grid.addWidget(pane, *divmod(index, math.ceil(math.sqrt(count))))
+            self._grid.addWidget(pane, *divmod(index, columns))
 
     def _look_at(self, region: QRectF) -> None:
         for pane in self.panes:
             pane.view.look_at(region)
 
-    def show_detections(self, min_score: float) -> None:
-        session = self._session
-        run, image = session.run, session.image
-        if run is None or image is None:
-            return
-        if session.rivals or run.imported:
-            sources = {each.title: (each, each.fused([image.id])) for each in (run, *session.rivals)}
-        else:
-            sources = {"Ensemble": (run, run.fused([image.id]))}
-            for pick in run.picks:
-                standing = "not picked" if pick.weight is None else f"member, lambda {pick.weight:.2f}"
-                sources[f"Round {pick.round}, {standing}"] = run, run.detections(pick.round, [image.id])
-        if len(sources) != len(self.panes):
-            self._arrange(len(sources))
-        labels = [
-            Shape(rect_of(stored.corners), QColor(theme.PROPOSAL), dashed=True, faint=True)
-            for stored in session.objects
-        ]
-        for pane, (title, (source, detections)) in zip(self.panes, sources.items(), strict=True):
-            shapes = self._shapes(detections[detections.scores >= min_score])
-            pane.title.setText(f"{title}: {f'{len(shapes)} detected' if source.knows(image.id) else 'not run here'}")
-            pane.view.show_image(image, session.pictures)
-            pane.view.show_shapes(labels + shapes)
+    def show_sources(self, sources: list[Source], overlaid: bool) -> None:
+        """An overlay tells the sources apart by colour, and marks the misses of the first."""
+        self._arrange(1 if overlaid else len(sources))
+        drawn = [self._drawn(source, source_colour(i) if overlaid else None) for i, source in enumerate(sources)]
+        if overlaid:
+            others = [shape._replace(caption="") for _, shapes in drawn[1:] for shape in shapes if shape.line != DASHED]
+            drawn = [(drawn[0][0], others + drawn[0][1])]
+        for pane, (title, shapes) in zip(self.panes, drawn, strict=True):
+            pane.title.setText(title)
+            pane.view.show_image(self._session.image)
+            pane.view.show_shapes(shapes)
+        self._look_at(self.panes[0].view.region)
 
-    def _shapes(self, detections: Boxes) -> list[Shape]:
-        return [
-            Shape(rect_of(detections.corners(i)), theme.class_colour(int(detections.class_ids[i])), f"{score:.2f}")
-            for i, score in enumerate(detections.scores)
+    def _drawn(self, source: Source, colour: QColor | None) -> tuple[str, list[Shape]]:
+        session, found = self._session, source.detections
+        assert session.image
+        if found is None:
+            return f"{source.title}: not run on this image", []
+
+        def shape(boxes: Boxes, row: int, own: QColor, line: Qt.PenStyle, score: bool = True) -> Shape:
+            caption = f"{boxes.scores[row]:.2f}" if score else ""
+            return Shape(rect_of(boxes.corners(row)), own, caption, line=line)
+
+        if not session.image.labelled:
+            colours = [colour or session.class_colour(class_id) for class_id in found.class_ids.tolist()]
+            shapes = [shape(found, row, each, SOLID) for row, each in enumerate(colours)]
+            return f"{source.title}: {len(found)} detected", shapes
+        stored = session.objects
+        boxes = Boxes.of([each.corners for each in stored], [each.class_id for each in stored], session.image.id)
+        ignored = np.array([each.crowd or each.state is State.FLAGGED for each in stored], bool)
+        labels = boxes[~ignored]
+        found, label_rows = judge(found, labels, boxes[ignored])
+        hits, alarms = np.flatnonzero(label_rows >= 0).tolist(), np.flatnonzero(label_rows < 0).tolist()
+        misses = np.setdiff1d(np.arange(len(labels)), label_rows).tolist()
+        tally = f"{counted(len(hits), 'hit')}, {len(misses)} missed, {len(alarms)} false"
+        return f"{source.title}: {tally}", [
+            *(shape(labels, row, MISS, DASHED, score=False) for row in misses),
+            *(shape(found, row, colour or FALSE_ALARM, DOTTED) for row in alarms),
+            *(shape(found, row, colour or HIT, SOLID) for row in hits),
         ]

@@ -8,23 +8,20 @@ from app.actions import Actions
 from app.session import Session
 from app.widgets import STRETCH, Table, action_button, column, row, text
 from core.project.store import State, StoredObject
+from core.wording import counted
 
 _STATES = {
     State.UNREVIEWED: "Not reviewed",
     State.VERIFIED: "Verified: never doubted again",
     State.FLAGGED: "Flagged: left out of training, and listed in Review",
 }
-_HINTS = """Click a box to see what the detectors made of it.
+_HINTS = """W draws a box, and 1 to 9 set its class. A and D turn the page. Space says that the image is done.
 
-Drag a box to move it, or its handles to resize it. W draws a new one, and 1 to 9 set its class.
-
-A and D turn the page. Scroll to zoom, and drag the image to pan.
-
-Every change is saved at once, and Ctrl+Z undoes it."""
+Every change is saved at once, and Ctrl+Z undoes it. ? lists all keys."""
 
 
-def weight_text(weight: float | None) -> str:
-    if weight is None or math.isnan(weight):
+def weight_text(weight: float) -> str:
+    if math.isnan(weight):
         return "–"
     return f"{weight:.2f}" if weight >= 0.01 or weight == 0 else f"{weight:.0e}"
 
@@ -34,43 +31,55 @@ class Inspector(QWidget):
         super().__init__()
         self._session = session
         self._title, self._details = text(role="heading", wrap=True), text(role="muted", wrap=True)
-        self._doubt = text(role="notice", wrap=True)
+        self.remarks = text(role="notice", wrap=True)
         self.rounds = Table(
             {
-                "Round": "NECMA rounds play down undetected objects as noise; NLCMA rounds concentrate on them",
-                "Weight": "How much it counted in the round's loss, 1 being average. Training images only",
+                "Round": "NECMA rounds play down labels that look wrong; NLCMA rounds concentrate on hard objects",
+                "Weight": "How much it counted in the round's training, 1 being average. Training images only",
                 "Result": "Whether the round's detector found it, with the same class and an IoU of 0.5 or more",
             }
         )
-        self._flag = action_button(actions["flag"], titled=True)
-        self._delete = action_button(actions["delete"], titled=True)
-        actions["delete"].setIconText("Delete")
-        self._flag_action = actions["flag"]
-        buttons = row(self._flag, self._delete, STRETCH)
-        self.setLayout(column(self._title, self._details, buttons, self._doubt, self.rounds, STRETCH))
+        self._tools = [action_button(actions[name], role="quiet") for name in ("flag", "delete")]
+        heading = row(self._title, action_button(actions["note"], role="quiet"), *self._tools, grow=self._title)
+        self.setLayout(column(heading, self._details, self.remarks, self.rounds, STRETCH))
         session.selection_changed.connect(self._refresh)
-        session.run_changed.connect(self._refresh)
-        self._refresh()
 
     def _refresh(self) -> None:
-        stored = self._session.selected
+        session, stored = self._session, self._session.selected
         rounds = self._rounds_of(stored) if stored else []
         self.rounds.set_rows(rounds)
-        self.rounds.setFixedHeight(min(len(rounds), 12) * 24 + 32)
+        self.rounds.fit_rows(12)
         self.rounds.setVisible(bool(rounds))
-        self._flag.setVisible(bool(stored))
-        self._delete.setVisible(bool(stored))
-        suspects = self._session.queue.undecided(stored.image_id) if stored else []
-        self._doubt.setText(next((s.reason for s in suspects if stored and s.object_id == stored.id), ""))
-        self._doubt.setVisible(bool(self._doubt.text()))
-        if stored is None:
-            self._title.setText("No box selected")
-            self._details.setText(_HINTS)
-            return
-        x0, y0, x1, y1 = stored.corners
-        self._title.setText(self._session.classes[stored.class_id])
-        self._details.setText(f"{x1 - x0:.0f} × {y1 - y0:.0f} px at {x0:.0f}, {y0:.0f}\n{_STATES[stored.state]}")
-        self._flag_action.setIconText("Unflag" if stored.state is State.FLAGGED else "Flag")
+        for tool in self._tools:
+            tool.setVisible(bool(session.selection))
+        doubts = (
+            [s.reason for s in session.queue.undecided(stored.image_id) if s.object_id == stored.id] if stored else []
+        )
+        subject = stored or session.image
+        self.remarks.setText(
+            "\n".join([*doubts, *[f"Note: {subject and subject.note}"] * bool(subject and subject.note)])
+        )
+        self.remarks.setVisible(bool(self.remarks.text()))
+        title, details = self._description()
+        self._title.setText(title)
+        self._details.setText(details)
+
+    def _description(self) -> tuple[str, str]:
+        session, count = self._session, len(self._session.selection)
+        if stored := session.selected:
+            x0, y0, x1, y1 = stored.corners
+            place = f"{x1 - x0:.0f} × {y1 - y0:.0f} px at {x0:.0f}, {y0:.0f}"
+            return session.class_name(stored.class_id), f"{place}\n{_STATES[stored.state]}"
+        if count == 1:
+            suggestion = session.suggested[session.selection[0]]
+            advice = "Enter accepts it, and so does moving or relabelling it. Delete turns it down."
+            return (
+                f"{session.class_name(suggestion.class_id)}?",
+                f"A suggestion, with score {suggestion.score:.2f}. {advice}",
+            )
+        if count:
+            return counted(count, "box"), "Drag, nudge, relabel, flag, copy or delete them together."
+        return "No box selected", _HINTS
 
     def _rounds_of(self, stored: StoredObject) -> list[list[str]]:
         run = self._session.run

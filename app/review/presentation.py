@@ -1,13 +1,10 @@
-"""How a suspect looks, in the list and on the canvas."""
-
-from dataclasses import replace
+"""How a suspect looks, in the lists and on the canvas."""
 
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QColor
 
 from app import theme
-from app.canvas.shapes import Shape, rect_of
-from app.cards import Card
+from app.canvas.shapes import DASHED, Shape, rect_of
+from app.cards import Card, surroundings
 from app.session import Session
 from core.analysis.suspects import Kind, Suspect
 from core.project.review import Verdict
@@ -23,35 +20,39 @@ TITLES = {
 }
 
 
-def surroundings(suspect: Suspect, image: StoredImage, context: float) -> QRectF:
-    """A square around the label and its fix, kept inside the image."""
-    focus = rect_of(suspect.corners).united(rect_of(suspect.fix_corners or suspect.corners))
-    side = context * max(focus.width(), focus.height(), 16)
-    width, height = min(side, image.width), min(side, image.height)
-    left = min(max(focus.center().x() - width / 2, 0), image.width - width)
-    top = min(max(focus.center().y() - height / 2, 0), image.height - height)
-    return QRectF(left, top, width, height)
+def around(suspect: Suspect, image: StoredImage, context: float) -> QRectF:
+    """The label and its fix, with their surroundings."""
+    return surroundings(
+        rect_of(suspect.corners).united(rect_of(suspect.fix_corners or suspect.corners)), image, context
+    )
 
 
 def proposal_shape(session: Session, suspect: Suspect) -> Shape:
     """What accepting would leave. For a deletion, the box that would go."""
-    caption = "delete?" if suspect.fix_class_id is None else f"{session.classes[suspect.fix_class_id]}?"
-    rect = rect_of(suspect.fix_corners or suspect.corners)
-    return Shape(rect, QColor(theme.PROPOSAL), caption, dashed=True, caption_below=True)
+    if suspect.fix_class_id is None:
+        caption = "delete?"
+    else:
+        verb = {Kind.MISSING: "add ", Kind.LOCATION: "move here"}.get(suspect.kind, "")
+        caption = f"{verb}{session.class_name(suspect.fix_class_id) * (suspect.kind is not Kind.LOCATION)}?"
+    return Shape(rect_of(suspect.fix_corners or suspect.corners), theme.WHITE, caption, line=DASHED, caption_below=True)
 
 
-def suspect_card(session: Session, suspect: Suspect, verdict: Verdict) -> Card:
-    image, decided = session.images[suspect.image_id], verdict is not Verdict.OPEN
-    shapes = []
+def suspect_card(session: Session, row: int, large: bool) -> Card:
+    suspect, verdict = session.queue.table[row], Verdict(int(session.queue.verdicts[row]))
+    image, decided = session.project.image(suspect.image_id), verdict is not Verdict.OPEN
+    subject, shapes = session.class_name(suspect.class_id), []
     if suspect.kind is not Kind.MISSING:
-        shapes.append(Shape(rect_of(suspect.corners), theme.class_colour(suspect.class_id)))
-    if suspect.kind in (Kind.MISSING, Kind.LOCATION):
-        shapes.append(replace(proposal_shape(session, suspect), caption=""))
-    subject = session.classes[suspect.class_id]
+        shapes.append(Shape(rect_of(suspect.corners), session.class_colour(suspect.class_id), subject * large))
+    if large or suspect.kind in (Kind.MISSING, Kind.LOCATION):
+        proposal = proposal_shape(session, suspect)
+        shapes.append(proposal._replace(caption=proposal.caption * large))
     if suspect.kind is Kind.CLASS and suspect.fix_class_id is not None:
-        subject += f" → {session.classes[suspect.fix_class_id]}"
-    standing = (
-        (f"✓ {verdict.value}", theme.ACCENT) if decided else (f"{min(suspect.score, 0.99):.0%} likely", theme.MUTED)
-    )
-    lines = [(TITLES[suspect.kind], theme.MUTED if decided else theme.TEXT), (subject, theme.MUTED), standing]
-    return Card(image, lines, surroundings(suspect, image, 1.8), shapes, faded=decided)
+        subject += f" → {session.class_name(suspect.fix_class_id)}"
+    chance = f"{min(suspect.score, 0.99):.0%}"
+    standing = f"✓ {verdict.name.lower()}" if decided else chance if large else f"{chance} likely"
+    if large:
+        lines = [(f"{TITLES[suspect.kind]} · {standing}", theme.ACCENT if decided else theme.TEXT)]
+    else:
+        lines = [(TITLES[suspect.kind], theme.MUTED if decided else theme.TEXT), (subject, theme.MUTED)]
+        lines.append((standing, theme.ACCENT if decided else theme.MUTED))
+    return Card(image, lines, around(suspect, image, 2.4 if large else 1.8), shapes, faded=decided)

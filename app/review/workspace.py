@@ -1,23 +1,31 @@
-"""The ranked suspects, one decision at a time."""
+"""The ranked suspects: one at a time, or many in a grid."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
-from PySide6.QtCore import QSize
+import numpy as np
+from PySide6.QtCore import QSize, QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QSplitter
+from PySide6.QtWidgets import QStackedWidget
 
-from app.actions import REVIEW, TRAIN
-from app.canvas.labels import ClassChooser, LabelCanvas, LabelCommands, label_shape
+from app.actions import REVIEW, TRAIN, Handlers
+from app.canvas.commands import LabelCommands
+from app.canvas.labels import ClassChooser, LabelCanvas, label_shape
 from app.canvas.shapes import Shape
-from app.cards import Card, CardList
-from app.review.presentation import TITLES, proposal_shape, surroundings, suspect_card
-from app.widgets import STRETCH, EmptyOr, action_button, button, centred, column, fill_splitter, panel, row, text
+from app.cards import Cards
+from app.review.presentation import TITLES, around, proposal_shape, suspect_card
+from app.review.sieve import Sieve
+from app.session import MOST_CHANGES_AT_ONCE
+from app.widgets import STRETCH, EmptyOr, action_button, button, centred, column, panel, row, split, text, yielding_text
 from core.analysis.suspects import Kind, Suspect
+from core.boxes import Array
+from core.events import Monitor
 from core.project import edits, review
 from core.project.history import Edit
 from core.project.review import Verdict
+from core.wording import counted
 
+Decision = Callable[[Edit, Suspect], None]
 _CONTEXT = 4.5  # the canvas shows this many box sizes around a suspect
 _DECIDED = {Verdict.FIXED: "Fixed.", Verdict.KEPT: "Kept as it is."}
 
@@ -25,168 +33,275 @@ _DECIDED = {Verdict.FIXED: "Fixed.", Verdict.KEPT: "Kept as it is."}
 class ReviewWorkspace(EmptyOr):
     def __init__(self, commands: LabelCommands) -> None:
         super().__init__()
+        self._commands = commands
         self._session = session = commands.session
         self._actions = actions = commands.actions
-        self.listed: list[Suspect] = []
-        self._listed_from = session.queue
+        self.rows: Array = np.zeros(0, int)  # of the queue's table, as listed
+        self.position: int | None = None
         self.current: Suspect | None = None
+        self._editing = False
 
-        self.kind = QComboBox()
-        self.kind.addItem("All kinds", None)
-        for kind, title in TITLES.items():
-            self.kind.addItem(title, kind.value)
-        self.cards = CardList(session.pictures, self._card, QSize(84, 84))
-        self.canvas = LabelCanvas(commands, self._shapes)
-        self.progress = text(role="muted", wrap=True)
-        self.outlook = text(wrap=True)
-        self.outlook.setToolTip("From the suspects' chances, corrected by how your decisions have gone so far")
-        self._title, self.reason, self._fix = text(role="heading"), text(wrap=True), text(role="muted", wrap=True)
-        for name, title in (("accept", "Accept the fix (Enter)"), ("keep", "Keep (K)"), ("adjust", "Edit (E)")):
-            actions[name].setIconText(title)
-        decisions = row(
-            action_button(actions["accept"], titled=True, role="primary"),
-            action_button(actions["keep"], titled=True),
-            action_button(actions["adjust"], titled=True),
-            STRETCH,
-            ClassChooser(commands),
-            *(action_button(actions[name]) for name in ("draw", "delete", "undo", "fit", "previous", "next")),
+        self.sieve = Sieve(session)
+        self.cards = Cards(session.pictures, lambda at: suspect_card(session, self.rows[at], False), QSize(84, 84))
+        self.grid = Cards(
+            session.pictures, lambda at: suspect_card(session, self.rows[at], True), QSize(156, 156), 1, many=True
         )
-        queue = panel(column(self.kind, self.cards, self.outlook, self.progress))
-        detail = panel(column(self._title, self.reason, self.canvas, self._fix, decisions, grow=self.canvas))
+        self.canvas = LabelCanvas(commands, REVIEW, self._shapes, may_nudge=lambda: self._by_hand)
+        self._title, self.reason, self._fix = text(role="heading"), yielding_text(), yielding_text("muted")
+        self._accept = button("Accept the fix (Enter)", actions["accept"].trigger, role="primary")
         self._why_empty = text(role="muted")
+        self._lay_out()
+
+        self._prefetching = QTimer(self, singleShot=True, interval=20)
+        self._prefetching.timeout.connect(self._prefetch)
+        handlers: Handlers = {
+            "accept": partial(self._decide, "accept", review.accept),
+            "keep": partial(self._decide, "keep", review.keep),
+            "delete": self._delete,
+            "skip": lambda: self._present(self._next_open(self.position)),
+            "adjust": self._adjust,
+            "select_all": self._select_all,
+            "deselect": self._stop_editing,
+            "previous": partial(self._step, -1),
+            "next": partial(self._step, 1),
+            **{f"class_{index + 1}": partial(self._relabel, index) for index in range(9)},
+        }
+        actions.on_each(handlers, REVIEW)
+        actions["grid"].toggled.connect(self._arrange)
+        self.sieve.changed.connect(self._sift)
+        self.cards.chosen.connect(self._present)
+        self.grid.chosen.connect(partial(self._present, follow=False))
+        self.grid.opened.connect(lambda: actions["grid"].setChecked(False))
+        session.queue_changed.connect(self._take_queue)
+        session.labels_changed.connect(self._describe)
+        session.history_replayed.connect(self._follow_history)
+        self._take_queue()
+
+    def _lay_out(self) -> None:
+        actions = self._actions
+        decisions = row(
+            self._accept,
+            action_button(actions["keep"], "Keep (K)"),
+            ClassChooser(self._session, self._relabel),
+            action_button(actions["delete"], "Delete"),
+            action_button(actions["skip"], "Skip (S)"),
+            action_button(actions["adjust"], "Edit (E)"),
+            STRETCH,
+            *(action_button(actions[name]) for name in ("flag", "note", "undo", "fit", "previous", "next")),
+        )
+        self._pages = QStackedWidget()
+        self._pages.addWidget(split("review", {self.cards: 300, self.canvas: 1040}))
+        self._pages.addWidget(self.grid)
+        top = row(self.sieve, action_button(actions["grid"], "Grid (G)"), grow=self.sieve)
+        about = row(self._title, self.reason, grow=self.reason)
         self.set_pages(
             centred(
                 text("Nothing to review", "heading"),
                 self._why_empty,
-                button("Go to Train", lambda: session.workspace_wanted.emit(TRAIN), role="primary"),
+                button("Go to Train", lambda: self._session.workspace_wanted.emit(TRAIN), role="primary"),
             ),
-            fill_splitter(QSplitter(), {queue: 340, detail: 1000}),
+            panel(column(top, self._pages, about, self._fix, decisions, grow=self._pages)),
         )
 
-        self.canvas.answer_zoom_keys(actions, REVIEW)
-        actions.on("accept", lambda: self._decide("accept a fix", review.accept))
-        actions.on("keep", lambda: self._decide("keep a label", review.keep))
-        actions.on("adjust", self._adjust)
-        actions.on("previous", lambda: self._step(-1), REVIEW)
-        actions.on("next", lambda: self._step(1), REVIEW)
-        self.kind.activated.connect(self._relist)
-        self.cards.chosen.connect(self._choose)
-        session.queue_changed.connect(self._relist)
-        session.labels_changed.connect(self._describe)
-        session.history_replayed.connect(self._follow_history)
-        self._relist()
+    @property
+    def _in_grid(self) -> bool:
+        return self._actions["grid"].isChecked()
+
+    @property
+    def _by_hand(self) -> bool:
+        """Whether keys edit the selected boxes, as in Label, rather than decide."""
+        own = self.current and self.current.object_id
+        return (
+            not self._in_grid and bool(self._session.selection) and (self._editing or self._session.selection != [own])
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
-        still_open = self.current and self._verdict(self.current) is Verdict.OPEN
-        self._present(self.current if still_open else self._next_open(-1) or self.current)
+        still_open = self.position is not None and self._verdict(self.position) is Verdict.OPEN
+        self.position = self.position if still_open else self._next_open(None)
+        self._arrange()
 
-    def _verdict(self, suspect: Suspect) -> Verdict:
-        return self._session.queue.verdicts[suspect]
+    def _arrange(self) -> None:
+        self._pages.setCurrentIndex(self._in_grid)
+        if self.isVisible():
+            (self.grid if self._in_grid else self.canvas).setFocus()
+        self._present(self.position)
 
-    def _card(self, position: int) -> Card:
-        suspect = self.listed[position]
-        return suspect_card(self._session, suspect, self._verdict(suspect))
+    def _verdict(self, position: int) -> Verdict:
+        return Verdict(self._session.queue.verdicts[self.rows[position]])
+
+    def _position_of(self, table_row: int) -> int | None:
+        return next(iter(np.flatnonzero(self.rows == table_row).tolist()), None)
 
     def _relist(self) -> None:
+        self.rows, self.position = self.sieve.rows(), None
+        for view in (self.cards, self.grid):
+            view.empty_text = "No suspect passes these filters."
+            view.set_count(len(self.rows))
+
+    def _sift(self) -> None:
+        self._relist()
+        self._present(self._next_open(None))
+
+    def _take_queue(self) -> None:
         """A new round reorders the list, but never swaps the suspect under the user's finger."""
-        queue, kind = self._session.queue, self.kind.currentData()
-        if self.current and self.isVisible() and queue is not self._listed_from:
-            queue.hold(self.current)
-        self._listed_from = queue
-        self.listed = [suspect for suspect in queue.suspects if kind in (None, suspect.kind)]
-        self.cards.set_count(len(self.listed))
-        self.show_content(bool(queue.suspects))
+        session = self._session
+        held = session.queue.hold(session.project, self.current) if self.current and self.isVisible() else None
+        self._relist()
+        self.show_content(len(session.queue.order) > 0)
         self._why_empty.setText(
             "The detectors agree with every label."
-            if self._session.run
+            if session.run
             else "Suspects appear here after the first round of training, and labels that you flag at once."
         )
-        if self.isVisible() and self.current in self.listed:
+        if held is not None and (position := self._position_of(held)) is not None:
+            self.position, self.current = position, session.queue.table[held]
+            self._follow()
             self._describe()
         else:
-            self._present(self._next_open(-1))
-
-    def _choose(self, position: int) -> None:
-        self._present(self.listed[position])
+            self._present(self._next_open(None))
 
     def _step(self, by: int) -> None:
-        position = self._position() + by
-        if 0 <= position < len(self.listed):
-            self._choose(position)
+        position = 0 if self.position is None else self.position + by
+        if 0 <= position < len(self.rows):
+            self._present(position)
 
-    def _position(self) -> int:
-        return self.listed.index(self.current) if self.current in self.listed else -1
+    def _next_open(self, after: int | None) -> int | None:
+        """Round the end of the list if need be; `after` itself if no other is left."""
+        undecided = np.flatnonzero(self._session.queue.verdicts[self.rows] == Verdict.OPEN.value)
+        if not len(undecided):
+            return after if after is not None or not len(self.rows) else 0
+        return int(undecided[np.searchsorted(undecided, -1 if after is None else after, "right") % len(undecided)])
 
-    def _next_open(self, after: int) -> Suspect | None:
-        onwards = self.listed[after + 1 :] + self.listed[: max(after, 0)]
-        return next((suspect for suspect in onwards if self._verdict(suspect) is Verdict.OPEN), None)
-
-    def _present(self, suspect: Suspect | None) -> None:
-        self.current = suspect
+    def _present(self, position: int | None, follow: bool = True) -> None:
+        session, self.position, self._editing = self._session, position, False
+        self.current = suspect = None if position is None else session.queue.table[self.rows[position]]
         if suspect and self.isVisible():
-            self._session.go_to(suspect.image_id)
-            self._session.select(None if suspect.kind is Kind.MISSING else suspect.object_id)
-            self.canvas.look_at(surroundings(suspect, self._session.images[suspect.image_id], _CONTEXT))
-            if upcoming := self._next_open(self._position()):
-                self._session.pictures.prefetch(self._session.images[upcoming.image_id])
+            session.go_to(suspect.image_id, suspect.object_id or 0)
+            if session.image and not self._in_grid:
+                self.canvas.look_at(around(suspect, session.image, _CONTEXT))
+                self._prefetching.start()
+        if follow:
+            self._follow()
         self._describe()
+
+    def _follow(self) -> None:
+        (self.grid if self._in_grid else self.cards).follow(self.position)
+
+    def _prefetch(self) -> None:
+        position = self.position
+        for _ in range(2):
+            if (position := self._next_open(position)) is not None:
+                suspect = self._session.queue.table[self.rows[position]]
+                image = self._session.project.image(suspect.image_id)
+                self.canvas.prefetch(image, around(suspect, image, _CONTEXT))
 
     def _follow_history(self) -> None:
         """Undo shows the suspect whose decision it took back."""
-        if self.isVisible():
-            image = self._session.image
-            changed = self._session.queue.last_changed
-            here = changed or [s for s in (self.current, *self.listed) if s and image and s.image_id == image.id]
-            self._present(next((suspect for suspect in here if suspect in self.listed), None))
+        session = self._session
+        if self.isVisible() and session.image:
+            stays = self.current is not None and self.current.image_id == session.image.id
+            if changed := session.queue.last_changed or (
+                [] if stays else session.queue.rows_on(session.image.id).tolist()
+            ):
+                self._present(next(iter(np.flatnonzero(np.isin(self.rows, changed)).tolist()), None))
+            elif not stays:
+                self._present(None)
+
+    def _stop_editing(self) -> None:
+        self._commands.deselect()
+        self._present(self.position)
+
+    def _select_all(self) -> None:
+        if self._in_grid:
+            self.grid.select_all()
+            self._describe()
+        else:
+            self._session.select(*(stored.id for stored in self._session.objects))
+
+    def _chosen(self) -> Array:
+        """The positions that a decision would apply to."""
+        return (
+            np.flatnonzero(self.grid.selection)
+            if self._in_grid
+            else np.array([self.position] * bool(self.current), int)
+        )
 
     def _describe(self) -> None:
-        suspect, queue = self.current, self._session.queue
-        verdict = self._verdict(suspect) if suspect in queue.verdicts and suspect else None
-        decided = sum(verdict is not Verdict.OPEN for verdict in queue.verdicts.values())
-        likely = len(queue.likely())
-        others = len(queue.verdicts) - decided - likely
-        self.progress.setText(f"{decided:,} decided · {likely:,} likely errors · {others:,} less likely")
-        self.outlook.setText(str(queue.outlook()))
-        self.cards.follow(self._position() if suspect else None)
-        self.cards.repaint_cards()
-        self._actions.allow(verdict is Verdict.OPEN, "accept")
-        self._actions.allow(suspect, "keep", "adjust")
-        self._actions["keep"].setIconText("Done (K)" if verdict is Verdict.FIXED else "Keep (K)")
-        if suspect is None or verdict is None:
-            self._title.setText("No suspect to show")
-            self.reason.setText("Choose one on the left, or another kind.")
-            self._fix.clear()
+        if not self.isVisible():
+            return
+        session, suspect, chosen = self._session, self.current, self._chosen()
+        undecided = int(np.count_nonzero(session.queue.verdicts[self.rows[chosen]] == Verdict.OPEN.value))
+        self.cards.refresh()
+        self.grid.refresh()
+        self._accept.setEnabled(undecided > 0)
+        self._accept.setText(f"Accept {counted(undecided, 'fix') if len(chosen) > 1 else 'the fix'} (Enter)")
+        self._actions.allow(suspect, "keep", "adjust", "skip")
+        if len(chosen) > 1:
+            lines = f"{len(chosen):,} selected", "", "One key decides them all, and one Ctrl+Z takes that back."
+        elif suspect is None or self.position is None:
+            lines = "No suspect chosen", "", ""
         else:
-            image = self._session.images[suspect.image_id]
-            self._title.setText(TITLES[suspect.kind])
-            self.reason.setText(suspect.reason)
-            outcome = _DECIDED.get(verdict) or f"Proposed fix: {suspect.fix_in_words(self._session.classes)}."
-            self._fix.setText(f"{outcome}  ({image.path.name}, {image.split})")
+            image, stored = session.project.image(suspect.image_id), session.project.find_object(suspect.object_id)
+            fix = f"Proposed fix: {suspect.fix_in_words(session.project.class_names())}."
+            notes = "".join(f"  Note: {each.note}" for each in (stored, image) if each and each.note)
+            outcome = f"{_DECIDED.get(self._verdict(self.position), fix)}  ({image.path.name}, {image.split}){notes}"
+            lines = TITLES[suspect.kind], suspect.reason, outcome
+        for label, line in zip((self._title, self.reason, self._fix), lines, strict=True):
+            label.setText(line)
         self.canvas.refresh()
 
     def _shapes(self) -> list[Shape]:
         session, suspect = self._session, self.current
-        shapes = [replace(label_shape(session, stored), faint=True) for stored in session.objects]
-        if suspect and session.image and suspect in session.queue.undecided(session.image.id):
+        shapes = [label_shape(session, stored, faint=True) for stored in session.objects]
+        here = suspect and session.image and suspect.image_id == session.image.id
+        if suspect and here and self.position is not None and self._verdict(self.position) is Verdict.OPEN:
             shapes.append(proposal_shape(session, suspect))
         return shapes
 
-    def _decide(self, title: str, decision: Callable[[Edit, Suspect], None]) -> None:
-        suspect = self.current
-        if suspect and self._session.edit(title, lambda edit: decision(edit, suspect)):
-            upcoming = self._next_open(self._position())
-            self._present(upcoming or suspect)
-            if upcoming is None:
-                self._session.said.emit("That was the last one here. Train again to use your fixes, or export them.")
+    def _decide(self, verb: str, decision: Decision) -> None:
+        session, chosen = self._session, self._chosen()
+        if not len(chosen) or (decision is review.accept and not self._accept.isEnabled()):
+            return
+        title, table, rows = (
+            f"{verb} {counted(len(chosen), 'suspect')}",
+            session.queue.table,
+            self.rows[chosen].tolist(),
+        )
+
+        def change(edit: Edit, monitor: Monitor) -> None:
+            for table_row in monitor.through(rows, "Deciding"):
+                decision(edit, table[table_row])
+
+        if len(rows) > MOST_CHANGES_AT_ONCE:
+            session.edit_at_length(title, change, on_images=True)
+        elif session.edit(title, lambda edit: change(edit, Monitor())):
+            upcoming = self._next_open(int(chosen[-1]))
+            self._present(upcoming)
+            if upcoming is None or self._verdict(upcoming) is not Verdict.OPEN:
+                session.said.emit("That was the last one here. Train again to use your fixes, or export them.")
+
+    def _relabel(self, index: int) -> None:
+        if self._by_hand:
+            self._commands.choose_class(index)
+        elif index < len(self._session.classes):
+            self._decide("relabel", partial(review.relabel, class_id=list(self._session.classes)[index]))
+
+    def _delete(self) -> None:
+        if self._by_hand:
+            self._commands.delete()
+        else:
+            self._decide("delete", review.delete)
 
     def _adjust(self) -> None:
         """Put handles on the label. A missing one is added first, as proposed."""
+        self._actions["grid"].setChecked(False)
         if suspect := self.current:
+            self._editing = True
             if stored := review.answer_to(self._session.project, suspect):
                 self._session.select(stored.id)
             elif suspect.kind is Kind.MISSING:
                 self._session.edit(
                     "add a box",
-                    lambda edit: edits.add_object(edit, suspect.image_id, suspect.class_id, suspect.corners),
+                    lambda edit: [edits.add_object(edit, suspect.image_id, suspect.class_id, suspect.corners)],
                 )
-            self._session.said.emit("Drag the box or its handles, press 1 to 9 for its class, then K when it is right.")
+            self._session.said.emit("Drag or nudge the box, press 1 to 9 for its class, then K when it is right.")

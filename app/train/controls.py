@@ -42,7 +42,7 @@ def _choice(explanations: dict[str, str]) -> QComboBox:
 
 
 class Controls(QWidget):
-    def __init__(self, minutes: float, *buttons: QPushButton) -> None:
+    def __init__(self, minutes: float, before: list[QPushButton], after: list[QPushButton]) -> None:
         super().__init__()
         self.minutes = QDoubleSpinBox(minimum=0.1, maximum=MOST_MINUTES, decimals=1, suffix=" min", value=minutes)
         self.minutes.setToolTip("The run is fitted to this time. Suspects appear long before it ends.")
@@ -84,7 +84,8 @@ class Controls(QWidget):
         for choice in (self.profile, self.paradigm, self.detector):
             choice.currentIndexChanged.connect(self._follow_method)
         self.oa_mil.toggled.connect(self._follow_method)
-        layout = column(row(*buttons, text("for"), self.minutes, text("on"), self.device, self.more, STRETCH), folded)
+        budget = text("for"), self.minutes, text("on"), self.device, self.more
+        layout = column(row(*before, *budget, STRETCH, *after), folded)
         layout.setContentsMargins(0, 0, 0, 0)
         self.setLayout(layout)
         self._follow_method()
@@ -154,9 +155,9 @@ class Controls(QWidget):
 
     def offer(self, devices: list[Device]) -> None:
         """List the devices, which come best first."""
-        self.device.clear()
         for device in devices:
             self.device.addItem(device.description, device.name)
+        self.device.removeItem(0)
 
     def settings(self) -> TrainSettings:
         texts = {

@@ -4,22 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QPointF, Signal
 
 from app import theme
-from app.widgets import Plot
-from core.analysis.boosting import WEIGHT_BANDS, weight_band
-from core.boxes import Array
+from app.plot import Plot
+from core.analysis.boosting import WEIGHT_BANDS, band_counts, weight_band
 from core.project.runs import Round
 
 
 class LossPlot(Plot):
     def __init__(self) -> None:
-        super().__init__("Training loss", "round")
+        explanation = "How far the detector is from its training labels. It should fall in each round."
+        super().__init__("Training loss", "round", explanation)
         self.curves: dict[int, pg.PlotDataItem] = {}
         self._points: dict[int, list[tuple[float, float]]] = {}
         self.setLimits(yMin=0)
-        self.getAxis("bottom").enableAutoSIPrefix(False)
 
     def show_rounds(self, rounds: Sequence[Round]) -> None:
         self.clear()
@@ -40,18 +39,25 @@ class LossPlot(Plot):
 
 class AccuracyPlot(Plot):
     def __init__(self) -> None:
-        super().__init__("Accuracy by round, %", "round")
-        self.addLegend(offset=(4, 4), colCount=2, labelTextColor=theme.MUTED)
-        self.setYRange(0, 110, padding=0.02)
-        self._ap50, self._error = (
-            self.plot(name=name, pen=pg.mkPen(colour, width=2), symbol=symbol, symbolBrush=colour, symbolPen=None)
-            for name, colour, symbol in (("Validation AP50", theme.ACCENT, "o"), ("Error E", theme.WARNING, "t"))
+        explanation = (
+            "AP50 scores a detector on images that it has not learnt from, and 100 is perfect.\n"
+            "E is the share of the training labels, by weight, that it misses."
         )
+        super().__init__("Accuracy by round, %", "round", explanation)
+        self._legend = self.addLegend(offset=(4, 1), colCount=2)
+        self.setYRange(0, 120, padding=0.02)
+        self.getAxis("left").setTicks([[(value, str(value)) for value in range(0, 101, 25)]])
 
     def show_rounds(self, rounds: Sequence[Round]) -> None:
+        self.clear()
+        self._legend.setLabelTextColor(theme.MUTED)
         numbers = [finished.number for finished in rounds]
-        self._ap50.setData(numbers, [100 * finished.ap50 for finished in rounds])
-        self._error.setData(numbers, [100 * finished.error for finished in rounds])
+        for name, colour, symbol, values in (
+            ("Validation AP50", theme.ACCENT, "o", [100 * finished.ap50 for finished in rounds]),
+            ("Error E", theme.WARNING, "t", [100 * finished.error for finished in rounds]),
+        ):
+            pen = pg.mkPen(colour, width=2)
+            self.plot(numbers, values, name=name, pen=pen, symbol=symbol, symbolBrush=colour, symbolPen=None)
         self.getAxis("bottom").setTicks([[(number, str(number)) for number in numbers]])
         self.setXRange(0.5, max(len(rounds), 2) + 0.5, padding=0)
 
@@ -60,26 +66,18 @@ class WeightPlot(Plot):
     band_clicked = Signal(str, object)  # the band's name, and a mask of its objects
 
     def __init__(self) -> None:
-        super().__init__("Object weights", "weight; click a bar to see its objects")
-        self._bands: Array = np.zeros(0, np.int64)
-        self.getAxis("bottom").setTicks([list(enumerate(WEIGHT_BANDS))])
-        self.setXRange(-0.5, len(WEIGHT_BANDS) - 0.5)
-        self.scene().sigMouseClicked.connect(self._clicked)
+        explanation = "How much each label counted in the round, 1 being average. Doubted labels count for little."
+        super().__init__("Object weights", "weight; click a bar to see its objects", explanation)
+        self._weights = np.zeros(0)
+        self.clicked.connect(self._choose)
 
     def show_round(self, shown: Round | None) -> None:
-        self.clear()
-        self._bands = weight_band(shown.weights if shown else np.zeros(0))
-        self.setTitle(f"Object weights in round {shown.number}" if shown else "Object weights")
-        counts = np.bincount(self._bands[self._bands >= 0], minlength=len(WEIGHT_BANDS))
-        brushes = [theme.weight_colour(weight) for weight in (0.01, 0.1, 0.3, 1, 2, 10)]
-        self.addItem(pg.BarGraphItem(x=np.arange(len(counts)), height=counts, width=0.8, brushes=brushes, pen=None))
-        self.setYRange(0, counts.max(initial=1) * 1.1, padding=0)
-        for band in np.flatnonzero(counts):
-            number = pg.TextItem(f"{counts[band]:,}", theme.MUTED, anchor=(0.5, 1))
-            number.setPos(band, counts[band])
-            self.addItem(number)
+        self._weights = shown.weights if shown else np.zeros(0)
+        self.show_title(f"Object weights in round {shown.number}" if shown else "Object weights")
+        towards = [(theme.COOL, share) for share in (1, 0.8, 0.5, 0)] + [(theme.WARM, 0.6), (theme.WARM, 1)]
+        self.show_bars(list(WEIGHT_BANDS), band_counts(self._weights), [theme.blend(theme.FAINT, *t) for t in towards])
 
-    def _clicked(self, event: object) -> None:
-        band = round(self.place_of(event).x())
-        if band >= 0 and np.any(self._bands == band):
-            self.band_clicked.emit(list(WEIGHT_BANDS)[band], self._bands == band)
+    def _choose(self, place: QPointF) -> None:
+        band = round(place.x())
+        if band >= 0 and (mask := weight_band(self._weights) == band).any():
+            self.band_clicked.emit(list(WEIGHT_BANDS)[band], mask)

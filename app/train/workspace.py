@@ -1,92 +1,86 @@
-"""Starting, watching and stopping a run."""
+"""Starting, watching, pausing and stopping a run."""
 
 import time
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QTableWidget, QWidget
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QWidget
 
-from app.actions import LABEL, REVIEW
-from app.session import UNDETECTED, Session
+from app import theme
+from app.actions import REVIEW
+from app.session import Session
 from app.train.controls import Controls
-from app.train.plots import AccuracyPlot, LossPlot, WeightPlot
-from app.widgets import STRETCH, Table, button, column, row, tell, text
+from app.train.results import Results
+from app.widgets import button, column, row, tell, text
 from app.worker import ProgressBar, Worker
-from core.boxes import Array
 from core.errors import UserError
 from core.events import Event, LossMeasured, Notice, Progress, RoundFinished, RunStarted
 from core.jobs import training
-from core.jobs.process import Failed, Outcome, Succeeded
-from core.project.runs import Round, Run, run_ids
+from core.jobs.process import Failed, Job, Outcome, Succeeded
+from core.project.filters import UNLABELLED, Filter
 from core.settings import suggested_minutes
 from core.wording import clock, counted
-
-_ROUND_HEADINGS = {
-    "Round": "Each round trains one detector",
-    "Stage": "NECMA plays down or repairs labels that look like noise; NLCMA and MA concentrate on missed objects",
-    "Starts from": "The pretrained trunk alone, a NECMA round, or a member of the run that this one builds on",
-    "Epochs": "Passes over the training images",
-    "Time": "Minutes and seconds",
-    "Error E": "The share of all weight that lies on training objects which this detector missed",
-    "Alpha": "This detector's say in the next weights and in the ensemble; it grows as E falls",
-    "Validation AP50": "Average precision on the validation labels, which are as noisy as the rest",
-}
-
-
-def _standing(run: Run | None) -> str:
-    if run is None:
-        return "Press Start. The first suspects appear after one round, and you can go on editing meanwhile."
-    if run.imported:
-        return f"Run {run.id} holds imported predictions, so it has no training to show."
-    return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} on validation. {run.noise or ''}"
-
-
-def _start_of(run: Run | None, finished: Round) -> str:
-    if run and finished.inherited:
-        return f"run {run.settings.continues}, round {finished.inherited}"
-    return "trunk" if finished.parent is None else f"round {finished.parent}"
 
 
 class TrainWorkspace(QWidget):
     activity_changed = Signal(str)  # a few words for the status bar; empty when idle
+    running_changed = Signal(bool)
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         self._worker: Worker | None = None
+        self._probed = False
+        self._suggested_minutes = suggested_minutes(self._labelled_count)
+        self._ending = ""  # how training ended, until the user turns to something else
         self.start_button = button("Start", self.start, "play", "primary")
-        self.resume_button = button("Resume", partial(self.start, resume=True), "step-forward")
+        self.resume_button = button("Resume", partial(self.start, resume=True), "play-outline")
         self.resume_button.setToolTip("Go on from the last finished round, with the labels as they were then")
+        self.pause_button = button("Pause", self._toggle_pause, "pause")
+        self.pause_button.setToolTip("Frees the processor and stops the clock. Nothing is lost.")
         self.stop_button = button("Stop", self.stop, "stop")
-        minutes = suggested_minutes(sum(image.labelled for image in session.images.values()))
-        self.controls = Controls(minutes, self.start_button, self.resume_button, self.stop_button)
+        self.more_button = button("One more round", self._add_round, "plus")
+        self.more_button.setToolTip("Adds a detector to this run, on the labels that the run started with")
+        self.review_button = button("", lambda: session.workspace_wanted.emit(REVIEW), "clipboard-check-outline")
+        self.label_button = button("Label with suggestions", self._go_on_labelling, "vector-rectangle")
+        self.controls = Controls(
+            self._suggested_minutes,
+            [self.start_button, self.pause_button, self.stop_button],
+            [self.resume_button, self.more_button, self.label_button, self.review_button],
+        )
         self._bar, self.task, self.time_left = ProgressBar(), text(wrap=True), text(role="muted")
         self.notice = text(role="notice", wrap=True)
         self.notice.hide()
-        self.loss, self._accuracy, self.weights = LossPlot(), AccuracyPlot(), WeightPlot()
-        self.rounds = Table(_ROUND_HEADINGS)
-        self.rounds.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
-        self.rounds.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
-        self.rounds.setFixedHeight(182)
-        self.review_button = button("", lambda: session.workspace_wanted.emit(REVIEW), "clipboard-check-outline")
-        self._undetected = button("", self._show_undetected, "eye-off-outline")
-        plots = row(self.loss, self._accuracy, self.weights)
+        self.results = Results(session)
         status = row(self.task, self.time_left, grow=self.task)
-        results = row(self.review_button, self._undetected, STRETCH)
-        self.setLayout(column(self.controls, self._bar, status, self.notice, plots, self.rounds, results, grow=plots))
-
-        self.weights.band_clicked.connect(self._show_band)
-        self.rounds.cellClicked.connect(self._choose_round)
-        session.run_changed.connect(self._show_run)
+        self.setLayout(column(self.controls, self._bar, status, self.notice, self.results, grow=self.results))
+        session.run_changed.connect(self._show_standing)
         session.labels_changed.connect(self._show_standing)
-        self._show_run()
-        probe = Worker(training.list_devices, self)
-        probe.ended.connect(self._offer_devices)
-        probe.start()
 
     @property
     def running(self) -> bool:
         return self._worker is not None
+
+    @property
+    def _labelled_count(self) -> int:
+        return len(self._session.images.ids) - len(self._session.images.having("unlabelled"))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._probed:  # it takes a process with torch in it, which not every sitting needs
+            self._probed, probe = True, Worker(training.list_devices, self)
+            probe.ended.connect(self._offer_devices)
+            probe.start()
+        if self.controls.minutes.value() == self._suggested_minutes:
+            self._suggested_minutes = suggested_minutes(self._labelled_count)
+            self.controls.minutes.setValue(self._suggested_minutes)
+        self._show_standing()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.forget_ending()
+
+    def forget_ending(self) -> None:
+        self._ending = ""
 
     def _offer_devices(self, outcome: Outcome) -> None:
         if isinstance(outcome, Succeeded):
@@ -98,9 +92,15 @@ class TrainWorkspace(QWidget):
         except UserError as error:
             tell(self, str(error))
             return
-        job = partial(
-            training.train, folder=self._session.project.folder, settings=settings, resume=resume, started=time.time()
-        )
+        folder = self._session.project.folder
+        self._begin(partial(training.train, folder=folder, settings=settings, resume=resume, started=time.time()))
+
+    def _add_round(self) -> None:
+        if run := self._session.run:
+            device = self.controls.device.currentData()
+            self._begin(partial(training.add_round, folder=self._session.project.folder, run_id=run.id, device=device))
+
+    def _begin(self, job: Job) -> None:
         self._worker = Worker(job, self)
         self._worker.reported.connect(self._hear)
         self._worker.ended.connect(self._end)
@@ -109,11 +109,27 @@ class TrainWorkspace(QWidget):
         self.notice.hide()
         self._hear(Progress("Starting"))
         self._show_standing()
+        self.running_changed.emit(True)
+
+    def _toggle_pause(self) -> None:
+        if self._worker:
+            pause = self._worker.reins.pause
+            pause.clear() if pause.is_set() else pause.set()
+            self._show_standing()
+            self._announce()
+
+    @property
+    def _paused(self) -> bool:
+        return self._worker is not None and self._worker.reins.pause.is_set()
 
     def stop(self) -> None:
         if self._worker:
             self._worker.stop()
-            self.stop_button.setEnabled(False)
+            self._show_standing()
+
+    def _announce(self) -> None:
+        doing = "Training paused" if self._paused else "Training"
+        self.activity_changed.emit(" · ".join(filter(None, (doing, self.time_left.text()))))
 
     def _hear(self, event: Event) -> None:
         session = self._session
@@ -122,18 +138,17 @@ class TrainWorkspace(QWidget):
                 self.task.setText(task)
                 self._bar.show_fraction(fraction)
                 self.time_left.setText("" if seconds_left is None else f"{clock(seconds_left)} left")
-                self.activity_changed.emit(" · ".join(filter(None, ("Training", self.time_left.text()))))
+                self._announce()
             case Notice(message):
-                self.notice.setText(f"{self.notice.text()}\n{message}".strip())
+                self.notice.setText(f"{self.notice.text()} {message}".strip())
                 self.notice.show()
                 session.said.emit(message)
-            case RunStarted(run_id):
-                session.reload_images()  # validation images may have been held out just now
+            case RunStarted(run_id, stages):
+                session.reload_labels()  # validation images may have been held out just now
                 session.choose_run(run_id)
-                earlier = session.run.rounds if session.run and session.run.id == run_id else []
-                self.loss.show_rounds(earlier)
-            case LossMeasured(number, stage, position, loss):
-                self.loss.extend(number, stage, [(position, loss)])
+                self.results.watch(run_id, stages)
+            case LossMeasured():
+                self.results.add_loss(event)
             case RoundFinished(summary=summary):
                 session.reload_run()
                 session.said.emit(summary)
@@ -142,63 +157,49 @@ class TrainWorkspace(QWidget):
         self._worker = None
         self.time_left.clear()
         self.activity_changed.emit("")
-        self._bar.show_fraction(float(isinstance(outcome, Succeeded)))
         if isinstance(outcome, Succeeded):
-            self.task.setText(str(outcome.result))
+            ending = str(outcome.result)
         elif isinstance(outcome, Failed):
-            self.task.setText("Training could not go on. Your labels and any finished rounds are kept.")
+            ending = "Training could not go on. Your labels and any finished rounds are kept."
             tell(self, outcome.message, outcome.details)
         else:
-            self.task.setText("Stopped. The rounds that had finished are kept.")
-        self._session.said.emit(self.task.text())
+            ending = "Stopped. The rounds that had finished are kept."
+        self._ending = ending
+        self._session.said.emit(ending)
+        self.results.watch(None)
         self._show_standing()
+        self.running_changed.emit(False)
 
-    def _choose_round(self, index: int) -> None:
-        self._session.show_round(index + 1)
-
-    def _show_run(self) -> None:
-        run, shown = self._session.run, self._session.round
-        rounds = run.rounds if run and not run.imported else []
-        if not self.running:  # otherwise these two are live
-            self.loss.show_rounds(rounds)
-            self.task.setText(_standing(run))
-        self._accuracy.show_rounds(rounds)
-        self.weights.show_round(shown)
-        self.rounds.set_rows(
-            [
-                [
-                    str(r.number),
-                    r.stage,
-                    _start_of(run, r),
-                    f"{r.epochs:.1f}",
-                    clock(r.seconds),
-                    f"{r.error:.3f}",
-                    f"{r.alpha:.2f}",
-                    f"{100 * r.ap50:.1f}",
-                ]
-                for r in rounds
-            ]
-        )
-        if run and shown:
-            self.rounds.selectRow(shown.number - 1)
-            missed = counted(int(run.undetected(shown).sum()), "object")
-            self._undetected.setText(f"Show the {missed} that round {shown.number} missed")
-        self._show_standing()
+    def _standing(self) -> str:
+        run = self._session.run
+        if run is None and self._labelled_count < 2:
+            return "There is nothing to learn from yet. Draw boxes on about 20 images in Label, and come back."
+        if run is None:
+            return "Press Start. The first suspects appear after one round, and you can go on editing meanwhile."
+        if run.imported:
+            return f"Run {run.id} holds imported predictions, so it has no training to show."
+        return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} on validation. {run.noise or ''}"
 
     def _show_standing(self) -> None:
-        run, newest = self._session.run, max(run_ids(self._session.project, trained=True), default=None)
-        self.start_button.setVisible(not self.running)
+        if not self.isVisible():
+            return
+        session, run, idle = self._session, self._session.run, not self.running
+        newest = max((each.id for each in session.runs.values() if not each.imported), default=None)
+        stopping = self._worker is not None and self._worker.reins.stop.is_set()
+        self.start_button.setVisible(idle)
         self.start_button.setText("Train again" if newest else "Start")
-        self.resume_button.setVisible(not self.running and run is not None and not run.finished and run.id == newest)
-        self.stop_button.setVisible(self.running)
-        self.stop_button.setEnabled(True)
-        self.review_button.setText(f"Review {counted(len(self._session.queue.likely()), 'likely error')}")
+        self.resume_button.setVisible(idle and run is not None and not run.finished and run.id == newest)
+        self.more_button.setVisible(idle and run is not None and run.finished and not run.imported)
+        for each in (self.pause_button, self.stop_button, self._bar):
+            each.setVisible(not idle)
+            each.setEnabled(not stopping)
+        self.pause_button.setText("Resume" if self._paused else "Pause")
+        self.pause_button.setIcon(theme.icon("play" if self._paused else "pause"))
+        self.review_button.setText(f"Review {counted(int(session.queue.likely.sum()), 'likely error')}")
         self.review_button.setVisible(run is not None)
-        self._undetected.setVisible(run is not None)
+        self.label_button.setVisible(idle and run is not None and len(session.images.having("unlabelled")) > 0)
+        if idle:
+            self.task.setText(self._ending or self._standing())
 
-    def _show_undetected(self) -> None:
-        self._session.filter_by(UNDETECTED, None)
-        self._session.workspace_wanted.emit(LABEL)
-
-    def _show_band(self, name: str, mask: Array) -> None:
-        self._session.show_objects(f"Weight {name}", mask)
+    def _go_on_labelling(self) -> None:
+        self._session.show_filter(Filter(UNLABELLED))

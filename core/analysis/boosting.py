@@ -50,3 +50,9 @@ def _normalised(weights: Array) -> Array:
 def weight_band(weights: Array) -> Array:
     """Each of Eq. 8's weights as an index into `WEIGHT_BANDS`; -1 for NaN."""
     return np.where(np.isnan(weights), -1, np.digitize(weights, list(WEIGHT_BANDS.values())[1:]))
+
+
+def band_counts(weights: Array) -> Array:
+    """How many of the weights lie in each band."""
+    from_here = [np.count_nonzero(weights >= start) for start in WEIGHT_BANDS.values()]
+    return -np.diff(from_here, append=0)

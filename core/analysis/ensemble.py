@@ -31,12 +31,13 @@ def members(picks: Sequence[Pick]) -> dict[int, float]:
 
 def outcome_counts(found_m: Array, found_n: Array) -> tuple[int, int, int, int]:
     """How many objects both found, neither, only m, and only n."""
-    return (
-        int(np.sum(found_m & found_n)),
-        int(np.sum(~found_m & ~found_n)),
-        int(np.sum(found_m & ~found_n)),
-        int(np.sum(~found_m & found_n)),
-    )
+    both, by_m, by_n = (int(np.count_nonzero(each)) for each in (found_m & found_n, found_m, found_n))
+    return both, len(found_m) - by_m - by_n + both, by_m - both, by_n - both
+
+
+def outcomes(found_m: Array, found_n: Array) -> Array:
+    """For each object, which of those four it is."""
+    return np.where(found_m == found_n, 1 - found_m, 2 + found_n)
 
 
 def q_statistic(found_m: Array, found_n: Array) -> float:
@@ -50,6 +51,11 @@ def q_statistic(found_m: Array, found_n: Array) -> float:
 
 def q_matrix(found: Sequence[Array]) -> Array:
     return np.array([[q_statistic(m, n) for n in found] for m in found])
+
+
+def mean_q(q: Array, number: int, others: Sequence[int]) -> float:
+    """Between a round and some others, by their numbers."""
+    return float(q[number - 1, np.array(others) - 1].mean())
 
 
 def greedy_order(q: Array, first: int) -> list[int]:

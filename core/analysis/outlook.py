@@ -40,5 +40,7 @@ def outlook(undecided: Array, decided: Array, fixed: Array) -> Outlook:
         chances = sigmoid(logits + shift)
         slope, bend = (fixed - chances).sum() - _FIRMNESS * shift, (chances * (1 - chances)).sum() + _FIRMNESS
         shift += float(np.clip(slope / bend, -1, 1))
-    chances = np.sort(sigmoid(logit(undecided) + shift))
-    return Outlook(float(chances.sum()), float(chances[-_NEXT:].mean()) if len(chances) else 0.0)
+    odds = undecided * np.exp(shift)
+    chances = odds / (odds + 1 - undecided)
+    following = np.partition(chances, -_NEXT)[-_NEXT:] if len(chances) > _NEXT else chances
+    return Outlook(float(chances.sum()), float(following.mean()) if len(chances) else 0.0)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 import numpy as np
 
@@ -39,13 +38,6 @@ class Suspect:
     fix_class_id: int | None = None  # with `fix_corners`: the label as it should be; None to delete it
     fix_corners: Corners | None = None
     neighbours: tuple[int, ...] = ()  # the labels that were already next to a missing one; or a duplicate's original
-
-    @classmethod
-    def from_fields(cls, fields: dict[str, Any]) -> Suspect:
-        """From `vars(suspect)` after a trip through JSON."""
-        restored: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
-        restored["kind"] = Kind(fields["kind"])
-        return cls(**restored)
 
     def fix_in_words(self, class_names: dict[int, str]) -> str:
         if self.fix_class_id is None:

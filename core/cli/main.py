@@ -14,7 +14,7 @@ from core.cli.console import run, say
 from core.errors import EXPECTED_ERRORS, UserError, explain
 from core.formats.text import DEFAULT_ENCODING
 from core.settings import BEST_DEVICE, DETECTORS, FUSIONS, NO_TRANSFORMER, PARADIGMS, PROFILES, TrainSettings
-lazy from core.jobs import evaluating, predicting, training
+lazy from core.jobs import evaluating, predicting, suggesting, tending, training
 lazy from core.jobs.adopting import adopt_predictions
 lazy from core.jobs.analysing.job import save_figures
 lazy from core.jobs.describing import describe, in_words
@@ -122,6 +122,42 @@ def train(
     """Train the ensemble, and rank the suspect labels after each round."""
     settings = TrainSettings(**{name: value for name, value in context.params.items() if hasattr(_DEFAULTS, name)})
     print(run(lambda monitor: training.train(monitor, project, settings, resume, _STARTED)))
+
+
+@cli.command("add-round")
+def add_round(project: ProjectFolder, run_id: RunId = None, device: DeviceName = BEST_DEVICE) -> None:
+    """Train one more round of a run."""
+    print(run(lambda monitor: training.add_round(monitor, project, run_id, device)))
+
+
+@cli.command("run")
+def run_(
+    project: ProjectFolder,
+    number: Annotated[int, typer.Argument(help="The run's number.")],
+    name: Annotated[str | None, typer.Option(help="Call it this.")] = None,
+    members: Annotated[
+        str | None, typer.Option(help="Its ensemble from now on: rounds such as 2,4,5, or auto.")
+    ] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete it. Labels and verdicts stay.")] = False,
+) -> None:
+    """Name a run, choose its ensemble, or delete it."""
+    if delete and (name, members) != (None, None):
+        raise UserError("--delete does not go with --name or --members.")
+    if delete:
+        print(run(lambda monitor: tending.delete_run(monitor, project, number)))
+    else:
+        print(run(lambda monitor: tending.change_run(monitor, project, number, name, members)))
+
+
+@cli.command()
+def suggest(
+    project: ProjectFolder,
+    out: Annotated[Path, typer.Option(help="A .csv file for the images, in the order to label them.")],
+    run_id: RunId = None,
+    device: DeviceName = BEST_DEVICE,
+) -> None:
+    """Find suggestions on the unlabelled images, and rank those by the detectors' disagreement."""
+    print(run(lambda monitor: suggesting.export_next_to_label(monitor, project, out, run_id, device)))
 
 
 @cli.command()

@@ -12,6 +12,7 @@ from core.errors import UserError
 from core.events import Monitor
 from core.formats.predictions import read_predictions
 from core.formats.text import DEFAULT_ENCODING
+from core.project.classes import as_merged
 from core.project.linking import link
 from core.project.runs import Round, Run
 from core.project.snapshot import Snapshot
@@ -51,7 +52,7 @@ def adopt_predictions(
         monitor.progress("Reading predictions")
         predictions = read_predictions(source, labels, encoding)
         detections, image_ids, remarks = link(project, predictions, split)
-        snapshot = Snapshot.take(project)
+        detections, snapshot = as_merged(project, detections), Snapshot.take(project)
         snapshot = snapshot.without_images(np.setdiff1d(snapshot.images, image_ids).tolist())
         _check_sense(
             detections,
@@ -76,8 +77,7 @@ def adopt_predictions(
             found=found,
             image_seconds=images_per_second and 1 / images_per_second,
         )
-        inquiry = assessment.inquire(snapshot, [detections], project.classes())
-        suspects = assessment.rank_suspects(snapshot, [only], inquiry, project.classes())
+        suspects = assessment.rank_suspects(snapshot, [only], assessment.inquire(snapshot, [detections], project))
         monitor.check()
         run = Run.start(
             project, TrainSettings(), {}, snapshot, (name or "").strip() or source.resolve().stem or "other"

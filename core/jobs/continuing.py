@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.project.runs import Run, newest_run
+from core.project.past_runs import newest_run
+from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings

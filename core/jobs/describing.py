@@ -4,7 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from core.project.runs import Run, run_ids
+from core.project.past_runs import run_ids
+from core.project.runs import Run
 from core.project.store import Project
 from core.wording import counted
 
@@ -18,7 +19,7 @@ def describe(folder: Path, list_problems: bool = False) -> dict[str, Any]:
 
 def _describe_run(run: Run) -> dict[str, Any]:
     facts = {"id": run.id, "title": run.title, "started_at": run.started_at, "revision": run.revision}
-    facts |= {"finished": run.finished, "imported": run.imported}
+    facts |= {"finished": run.finished, "imported": run.imported, "name": run.name}
     if run.imported:
         return facts
     return facts | {
@@ -30,6 +31,7 @@ def _describe_run(run: Run) -> dict[str, Any]:
             for r in run.rounds
         ],
         "ensemble": [{"round": number, "lambda": weight} for number, weight in run.members.items()],
+        "chosen_by_hand": run.chosen is not None,
         "ap50": 100 * run.ap50,
         "noise": run.noise and asdict(run.noise),
     }

@@ -13,7 +13,8 @@ from core.boxes import Array, Boxes
 from core.errors import UserError
 from core.events import Monitor
 from core.formats.dataset import SPLITS
-from core.project.runs import Run, usable_run
+from core.project.past_runs import usable_run
+from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import BEST_DEVICE
@@ -107,10 +108,10 @@ def detections_by_round(
 ) -> dict[int, Boxes]:
     """Stored ones where the run knew the image, and fresh ones for images that came later."""
     parts = [{number: run.detections(number, image_ids) for number in numbers}]
-    if later := np.setdiff1d(image_ids, run.snapshot.images).tolist():
+    if later := np.setdiff1d(image_ids, run.seen_among(image_ids, numbers)).tolist():
         with explaining_memory_errors():
             detectors = Ensemble(run, device, numbers)
-            parts += detectors.detect_each([run.project.image(image_id) for image_id in later], monitor)
+            parts += (found for _, found in detectors.detect_each(list(map(run.project.image, later)), monitor))
         for error in detectors.extractor.unreadable.values():
             raise error
     return {number: Boxes.join(part[number] for part in parts) for number in numbers}

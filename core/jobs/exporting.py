@@ -14,8 +14,8 @@ from core.formats import coco
 from core.formats.dataset import SPLITS
 from core.formats.tables import write_csv
 from core.project.datasets import to_dataset
-from core.project.review import ReviewQueue, repairs_of
-from core.project.runs import usable_run
+from core.project.past_runs import usable_run
+from core.project.queue import ReviewQueue, repairs_of
 from core.project.store import Project
 from core.wording import counted
 
@@ -63,7 +63,7 @@ def export_labels(
         raise UserError("--run says whose repairs to write. Add --repaired.")
     monitor.progress("Exporting labels")
     with Project(folder) as project:
-        fixes = repairs_of(project, usable_run(project, run_id)) if repaired else []
+        fixes = repairs_of(project, usable_run(project, run_id).suspects()) if repaired else []
         dataset = to_dataset(project, fixes)
         images = project.images() if fixes else {}
         kinds = Counter(each.kind for each in fixes if split in (None, images[each.image_id].split))
@@ -100,7 +100,8 @@ def export_suspects(
     with Project(folder) as project:
         project.check_writable(out)
         images, classes = project.images(), project.classes()
-        suspects = ReviewQueue(project, usable_run(project, run_id)).undecided()
+        suspects = ReviewQueue(project, usable_run(project, run_id).suspects()).undecided()
+        notes = {each.id: each.note for each in map(project.find_object, project.noted("objects")) if each}
     records = [
         {
             "image": images[suspect.image_id].location,
@@ -114,6 +115,7 @@ def export_suspects(
             "fix": suspect.fix_in_words(classes),
             "fix_class": None if suspect.fix_class_id is None else classes[suspect.fix_class_id],
             "fix_bbox": None if suspect.fix_corners is None else to_xywh(suspect.fix_corners),
+            "note": notes.get(suspect.object_id or 0) or images[suspect.image_id].note,
         }
         for suspect in suspects
         if split in (None, images[suspect.image_id].split)
@@ -122,7 +124,7 @@ def export_suspects(
         with replacing(out) as partial:
             partial.write_text(json.dumps(records), "utf-8")
     else:
-        plain = ["image", "split", "kind", "score", "object_id", "class", "reason", "fix", "fix_class"]
+        plain = ["image", "split", "kind", "score", "object_id", "class", "reason", "fix", "fix_class", "note"]
         sides = ["x", "y", "width", "height"]
         write_csv(out, [*plain, *sides, *(f"fix_{side}" for side in sides)], (_row(r, plain) for r in records))
     return f"Wrote {counted(len(records), 'suspect')} to {out}"

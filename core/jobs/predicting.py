@@ -12,7 +12,7 @@ from core.formats.inspection import inspect
 from core.formats.tables import write_csv
 from core.jobs.exporting import ExportReport, output_kind
 from core.project.datasets import class_source_ids
-from core.project.runs import usable_run
+from core.project.past_runs import usable_run
 from core.project.store import Project, StoredImage
 from core.settings import BEST_DEVICE
 lazy from core.training.devices import explaining_memory_errors
@@ -44,7 +44,7 @@ def predict(
             for row, picture in enumerate(dataset.pictures)
         ]
         with explaining_memory_errors():
-            batches = map(run.fuse, Ensemble(run, device).detect_each(images, monitor))
+            batches = (run.fuse(found) for _, found in Ensemble(run, device).detect_each(images, monitor))
             detections = Boxes.join(batch[batch.scores >= min_score] for batch in batches)
     for row, (image_row, class_id, score) in enumerate(
         zip(detections.image_ids.tolist(), detections.class_ids.tolist(), detections.scores.tolist(), strict=True)

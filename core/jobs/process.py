@@ -1,14 +1,16 @@
 """Running a job in a process of its own, so that a crash or a full GPU cannot take the caller down."""
 
 import multiprocessing
+import os
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from core import stopwatch
 from core.errors import EXPECTED_ERRORS, Cancelled, explain
 from core.events import Event, Monitor
 
@@ -16,6 +18,7 @@ Job = Callable[[Monitor], Any]  # must be picklable: a module's function, or a p
 
 _SECONDS_TO_STOP = 3.0  # then the process is killed, which is safe: all that it writes is whole or absent
 _POLL_SECONDS = 0.05
+_GO, _PAUSE, _STOP = "go", "pause", "stop"
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,41 @@ class Stopped:
 Outcome = Succeeded | Failed | Stopped
 
 
-def run_in_process(job: Job, listener: Callable[[Event], None], stop: threading.Event) -> Outcome:
+@dataclass(frozen=True)
+class Reins:
+    """What the caller wants of a running job."""
+
+    stop: threading.Event = field(default_factory=threading.Event)
+    pause: threading.Event = field(default_factory=threading.Event)
+
+
+def outcome_of(job: Job, monitor: Monitor) -> Outcome:
+    """Run it here."""
+    try:
+        return Succeeded(job(monitor))
+    except Cancelled, KeyboardInterrupt:
+        return Stopped()
+    except EXPECTED_ERRORS as error:
+        return Failed(explain(error))
+    except Exception as error:
+        return Failed(f"Something unexpected went wrong: {error}", traceback.format_exc())
+
+
+def run_in_process(job: Job, listener: Callable[[Event], None], reins: Reins) -> Outcome:
     """Relay the job's events until it ends. Its process is gone when this returns."""
     context = multiprocessing.get_context("spawn")  # a fork would inherit Qt's threads and break CUDA
     ours, theirs = context.Pipe()
     process = context.Process(target=_serve, args=(job, theirs), name="swipenet-job")
     process.start()
     theirs.close()
-    kill_at = None
+    kill_at, told = None, _GO
     try:
         while kill_at is None or time.monotonic() < kill_at:
-            if stop.is_set() and kill_at is None:
-                kill_at = time.monotonic() + _SECONDS_TO_STOP
+            wish = _STOP if reins.stop.is_set() else _PAUSE if reins.pause.is_set() else _GO
+            if wish != told:
+                kill_at, told = time.monotonic() + _SECONDS_TO_STOP if wish == _STOP else None, wish
                 with suppress(OSError):  # it may have just ended, with its outcome still to be read
-                    ours.send("stop")
+                    ours.send(wish)
             if ours.poll(_POLL_SECONDS):
                 message = ours.recv()
                 if isinstance(message, Outcome):
@@ -69,15 +93,20 @@ def run_in_process(job: Job, listener: Callable[[Event], None], stop: threading.
 
 
 def _serve(job: Job, connection: Any) -> None:
-    # The pipe also turns readable when the caller dies, so an orphaned job stops by itself.
-    outcome: Outcome
-    try:
-        outcome = Succeeded(job(Monitor(connection.send, connection.poll)))
-    except Cancelled, KeyboardInterrupt:
-        outcome = Stopped()
-    except EXPECTED_ERRORS as error:
-        outcome = Failed(explain(error))
-    except Exception as error:
-        outcome = Failed(f"Something unexpected went wrong: {error}", traceback.format_exc())
+    if hasattr(os, "nice"):
+        os.nice(5)  # the window comes first
+    wish = _GO
+
+    def should_stop() -> bool:
+        nonlocal wish
+        while wish == _PAUSE or (wish == _GO and connection.poll()):
+            try:
+                with stopwatch.paused():
+                    wish = connection.recv()
+            except EOFError, ConnectionError:  # the caller has died
+                wish = _STOP
+        return wish == _STOP
+
+    outcome = outcome_of(job, Monitor(connection.send, should_stop))
     with suppress(OSError):
         connection.send(outcome)

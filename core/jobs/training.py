@@ -9,11 +9,12 @@ from core.errors import UserError
 from core.events import Monitor, Notice
 from core.jobs.continuing import continuing
 from core.project.datasets import ensure_validation
-from core.project.review import ReviewQueue
-from core.project.runs import Run, newest_run, training_lock
+from core.project.past_runs import newest_run, training_lock, usable_run
+from core.project.queue import ReviewQueue
+from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
-from core.settings import Device, TrainSettings, suggested_minutes
+from core.settings import BEST_DEVICE, NO_TRANSFORMER, Device, TrainSettings, suggested_minutes
 from core.wording import clock, counted
 lazy from core.training import devices
 lazy from core.training.trainer import Trainer
@@ -56,13 +57,30 @@ def train(
             settings = replace(settings, minutes=suggested_minutes(len(snapshot.images)))
         if not resumed:
             settings = continuing(project, settings, snapshot)
-        monitor.progress("Starting PyTorch")
-        with devices.explaining_memory_errors():
-            run = Trainer(project, settings, snapshot, resumed, monitor, started).train()
-        queue = ReviewQueue(project, run)
-        return TrainReport(
-            run.id, time.time() - started, list(run.members), run.ap50, len(queue.likely()), queue.outlook()
-        )
+        return _carry_out(project, settings, snapshot, resumed, monitor, started)
+
+
+def add_round(monitor: Monitor, folder: Path, run_id: int | None = None, device: str = BEST_DEVICE) -> TrainReport:
+    """One more round, as long as the run's longest, on the labels that the run started with."""
+    with Project(folder) as project, training_lock(project):
+        run = usable_run(project, run_id, trained=True)
+        run.settings, run.finished = run.settings.one_round_past(len(run.rounds)), False
+        epochs = max(round(max(each.epochs for each in run.rounds)), 1)
+        settings = replace(run.settings, device=device, minutes=None, epochs=epochs)
+        if "transformer" in settings.defaults() and all(each.light for each in run.rounds):
+            settings = replace(settings, transformer=NO_TRANSFORMER)
+        return _carry_out(project, settings, run.snapshot, run, monitor, time.time())
+
+
+def _carry_out(
+    project: Project, settings: TrainSettings, snapshot: Snapshot, resumed: Run | None, monitor: Monitor, started: float
+) -> TrainReport:
+    monitor.progress("Starting PyTorch")
+    with devices.explaining_memory_errors():
+        trainer = Trainer(project, settings, snapshot, resumed, monitor, started)
+        run = trainer.train()
+    queue = ReviewQueue(project, run.suspects())
+    return TrainReport(run.id, trainer.seconds, list(run.members), run.ap50, int(queue.likely.sum()), queue.outlook())
 
 
 def _unfinished_run(project: Project) -> Run:

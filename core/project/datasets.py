@@ -27,7 +27,7 @@ def add_dataset(project: Project, dataset: Dataset) -> Added:
     """Add inspected pictures. One that the project has labels for keeps them, so importing again loses no edit."""
     images = boxes = known = 0
     with project.transaction():
-        class_ids = {name: class_id for class_id, name in project.classes().items()}
+        class_ids = dict(project.db.execute("SELECT name, coalesce(merged_into, id) FROM classes").fetchall())
         for name, source_id in dataset.classes.items():
             if name not in class_ids:
                 class_ids[name] = project.insert("classes", {"name": name, "source_id": source_id})
@@ -165,4 +165,6 @@ def _fixed(label: Label, suspect: Suspect, names: dict[int, str]) -> list[Label]
 
 
 def class_source_ids(project: Project) -> dict[str, SourceId]:
-    return dict(project.db.execute("SELECT name, source_id FROM classes ORDER BY id").fetchall())
+    return dict(
+        project.db.execute("SELECT name, source_id FROM classes WHERE merged_into ISNULL ORDER BY id").fetchall()
+    )

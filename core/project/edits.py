@@ -5,19 +5,9 @@ import json
 from core.boxes import Corners
 from core.errors import UserError
 from core.project.history import Edit
-from core.project.store import Project, State, corner_columns
+from core.project.store import State, StoredObject, corner_columns
 
 SHAPE_FIELDS = ("segmentation", "area")  # imported with a box, and untrue once it has moved
-
-
-def add_class(project: Project, name: str) -> int:
-    """Outside the history: an import or a run may come to rely on the class, so undo must not take it away."""
-    name = name.strip()
-    if not name:
-        raise UserError("A class needs a name.")
-    if name in project.classes().values():
-        raise UserError(f"There is already a class called {name}.")
-    return project.insert("classes", {"name": name})
 
 
 def add_object(edit: Edit, image_id: int, class_id: int, corners: Corners, state: State = State.UNREVIEWED) -> int:
@@ -47,6 +37,32 @@ def set_state(edit: Edit, object_id: int, state: State) -> None:
 
 def delete_object(edit: Edit, object_id: int) -> None:
     edit.delete("objects", object_id)
+
+
+def set_note(edit: Edit, table: str, row_id: int, note: str) -> None:
+    """On one of the images or the objects."""
+    edit.update(table, row_id, note=note.strip() or None)
+
+
+def dismiss(edit: Edit, image_id: int, corners: Corners) -> None:
+    """Say that no label belongs there."""
+    edit.insert("dismissals", image_id=image_id, **corner_columns(corners))
+
+
+def copy_objects(edit: Edit, objects: list[StoredObject], to_image: int) -> list[int]:
+    """To the same places, as shares of the image's size. A box that is there already is not doubled."""
+    target, there = edit.project.image(to_image), edit.project.objects_on(to_image)
+    known, copies = {(stored.class_id, stored.corners): stored.id for stored in there}, []
+    for stored in objects:
+        source = edit.project.image(stored.image_id)
+        x0, x1 = (x * (target.width / source.width) for x in stored.corners[::2])
+        y0, y1 = (y * (target.height / source.height) for y in stored.corners[1::2])
+        corners = _fitted(edit, to_image, (x0, y0, x1, y1))
+        if (copy := known.get((stored.class_id, corners))) is None:
+            copy = add_object(edit, to_image, stored.class_id, corners)
+            edit.update("objects", copy, crowd=stored.crowd)
+        copies.append(copy)
+    return copies
 
 
 def verify_image(edit: Edit, image_id: int) -> None:

@@ -1,27 +1,32 @@
 """Training runs as they are stored: rounds, object weights, predictions, the ensemble's picks and the suspects."""
 
 import json
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 from safetensors.numpy import load, save
 
 from core.analysis import ensemble
 from core.analysis.ensemble import Pick
 from core.analysis.noise import Rates
+from core.analysis.suspect_table import SuspectTable
 from core.analysis.suspects import Suspect
 from core.boxes import Array, Boxes
 from core.errors import UserError
+from core.project import pieces
+from core.project.classes import as_merged
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings
+
+_UNCHANGING = ("snapshot", "validation", "rows_by_id")
+_IMAGES_IN_A_TURN = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +64,8 @@ class Round:
         return {name: value for name, value in vars(self).items() if not isinstance(value, np.ndarray)}
 
 
-class Run:
-    """A run as it stood when it was opened. Open it again to see the rounds that have finished since."""
+class RunHeading:
+    """All about a run that is quick to read, as it stood when it was opened."""
 
     def __init__(self, project: Project, run_id: int) -> None:
         with project.transaction(writing=False):
@@ -68,17 +73,67 @@ class Run:
             rounds = project.db.execute("SELECT * FROM rounds WHERE run_id = ? ORDER BY number", (run_id,)).fetchall()
         if row is None:
             raise UserError(f"There is no run {run_id}. `swipenet info` lists the runs.")
-        self.project = project
         self.id = run_id
-        self.started_at: str = row["started_at"]
+        self.name: str | None = row["name"]
+        self.started_at: str = row["started_at"]  # in UTC
         self.revision: int = row["revision"]
         self.settings = TrainSettings(**json.loads(row["settings"]))
         self.model: dict[str, Any] = json.loads(row["model"])
-        self.title = _title(row)
         self.imported: str | None = row["imported"]
         self.finished = bool(row["finished"])
         self.picks = [Pick(**pick) for pick in json.loads(row["picks"])]
-        self.rounds = [Round(**json.loads(r["summary"]) | load(r["arrays"])) for r in rounds]
+        self.chosen: dict[str, Any] | None = json.loads(row["chosen"] or "null")
+        self.summaries: list[dict[str, Any]] = [json.loads(each["summary"]) for each in rounds]
+
+    @property
+    def method(self) -> str:
+        return f"{self.imported} (imported)" if self.imported else self.settings.title
+
+    @property
+    def title(self) -> str:
+        return f"Run {self.id}: {self.name or self.method}"
+
+    @property
+    def picked(self) -> dict[int, float]:
+        """The automatic ensemble: each member's round and lambda."""
+        return ensemble.members(self.picks)
+
+    @property
+    def members(self) -> dict[int, float]:
+        """The ensemble in use."""
+        return dict(self.chosen["members"]) if self.chosen else self.picked
+
+    @property
+    def panel(self) -> list[int]:
+        """The rounds that are asked about new images: the members, and the candidates beside them."""
+        return sorted({*self.members, *(pick.round for pick in self.picks)})
+
+    @property
+    def ap50(self) -> float:
+        """The ensemble's, on validation."""
+        return self.chosen["ap50"] if self.chosen else self.picks[len(self.picked) - 1].ap50
+
+
+class Run(RunHeading):
+    """With its arrays. Open it again to see the rounds that have finished since."""
+
+    def __init__(self, project: Project, run_id: int, before: Run | None = None) -> None:
+        """`before` is the same run as opened earlier, whose arrays need not be read and held twice."""
+        super().__init__(project, run_id)
+        self.project = project
+        self.rounds: list[Round] = []
+        if before and before.id == run_id:
+            self.rounds = list(before.rounds)
+            vars(self).update({name: value for name, value in vars(before).items() if name in _UNCHANGING})
+        for summary in self.summaries[len(self.rounds) :]:
+            arrays: dict[str, Any] = load(pieces.read(project, run_id, f"round {summary['number']}"))
+            self.rounds.append(Round(**summary, **arrays))
+
+    def through(self, project: Project) -> Run:
+        """The same, read through another thread's connection."""
+        twin = copy(self)
+        twin.project = project
+        return twin
 
     @classmethod
     def start(
@@ -94,19 +149,31 @@ class Run:
                 project.db.execute("DELETE FROM runs WHERE imported ISNULL AND id NOT IN (SELECT run_id FROM rounds)")
             row = {"revision": snapshot.revision, "settings": json.dumps(asdict(settings)), "model": json.dumps(model)}
             run_id = project.insert("runs", row | {"imported": imported})
-            project.insert("snapshots", {"run_id": run_id, "arrays": snapshot.to_bytes()})
+        pieces.write(project, run_id, "snapshot", snapshot.to_bytes())
         return cls(project, run_id)
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return Snapshot.from_bytes(
-            self.revision, self.project.value("SELECT arrays FROM snapshots WHERE run_id = ?", self.id)
-        )
+        return Snapshot.from_bytes(self.revision, pieces.read(self.project, self.id, "snapshot"))
+
+    @cached_property
+    def validation(self) -> Array:
+        """A mask of the snapshot's objects that scores and Q are taken on."""
+        return self.snapshot.counted_in("val")
+
+    @cached_property
+    def rows_by_id(self) -> Array:
+        """Where each object is in the snapshot and in each round's arrays; -1 for one that is not."""
+        ids = self.snapshot.objects.ids
+        rows = np.full(ids.max(initial=0) + 1, -1, np.int32)
+        rows[ids] = np.arange(len(ids))
+        return rows
 
     @cached_property
     def earlier(self) -> Run | None:
-        """The run that this one continues."""
-        return None if self.settings.continues is None else Run(self.project, self.settings.continues)
+        """The run that this one continues, unless it has been deleted."""
+        run_id = self.project.value("SELECT id FROM runs WHERE id = ?", self.settings.continues)
+        return run_id and Run(self.project, run_id)
 
     def checkpoint(self, number: int) -> Path:
         return self.project.folder / "runs" / str(self.id) / f"round-{number}.safetensors"
@@ -119,28 +186,31 @@ class Run:
         With None for `suspects`, those of the round before stand.
         """
         finished = replace(finished, members=list(ensemble.members(picks).items()))
-        table = np.column_stack([detections.xyxy, detections.class_ids, detections.scores]).astype("<f4")
-        rows = dict(detections.rows_by_image())
-        blobs = [(image, table[rows.get(image, [])].tobytes()) for image in self.snapshot.images.tolist()]
-        ranked = [(self.id, rank, json.dumps(vars(suspect))) for rank, suspect in enumerate(suspects or ())]
-        db = self.project.db
-        with self.project.transaction():
-            db.execute(
-                "INSERT INTO rounds VALUES (?, ?, ?, ?)",
-                (self.id, finished.number, json.dumps(finished.summary()), save(finished.arrays())),
+        project, number = self.project, finished.number
+        before = project.value("SELECT suspects_round FROM runs WHERE id = ?", self.id)
+        # Nothing points to these until the transaction below.
+        self.add_detections(number, self.snapshot.images.tolist(), detections)
+        pieces.write(project, self.id, f"round {number}", save(finished.arrays()))
+        if suspects is not None:
+            pieces.write(project, self.id, f"suspects {number}", SuspectTable.of(suspects).to_bytes())
+        with project.transaction():
+            project.insert("rounds", {"run_id": self.id, "number": number, "summary": json.dumps(finished.summary())})
+            listed, settings = json.dumps([asdict(pick) for pick in picks]), json.dumps(asdict(self.settings))
+            project.db.execute(
+                "UPDATE runs SET picks = ?, finished = ?, settings = ?, suspects_round = ? WHERE id = ?",
+                (listed, last, settings, before if suspects is None else number, self.id),
             )
-            db.executemany(
-                "INSERT INTO predictions VALUES (?, ?, ?, ?)", ((self.id, finished.number, *b) for b in blobs)
-            )
-            if suspects is not None:
-                db.execute("DELETE FROM suspects WHERE run_id = ?", (self.id,))
-                db.executemany("INSERT INTO suspects VALUES (?, ?, ?)", ranked)
-            db.execute(
-                "UPDATE runs SET picks = ?, finished = ? WHERE id = ?",
-                (json.dumps([asdict(pick) for pick in picks]), last, self.id),
-            )
+        if suspects is not None:
+            pieces.remove(project, self.id, f"suspects {before}")
         self.rounds.append(finished)
         self.picks, self.finished = picks, last
+
+    def add_detections(self, number: int, image_ids: Sequence[int], detections: Boxes) -> None:
+        table = np.column_stack([detections.xyxy, detections.class_ids, detections.scores]).astype("<f4")
+        rows = dict(detections.rows_by_image())
+        blobs = ((self.id, number, image, table[rows.get(image, [])].tobytes()) for image in image_ids)
+        statement = "INSERT OR REPLACE INTO predictions VALUES (?, ?, ?, ?)"
+        pieces.in_turns(self.project, statement, batched(blobs, _IMAGES_IN_A_TURN, strict=False))
 
     def detections(self, number: int, image_ids: Iterable[int]) -> Boxes:
         """One round's stored detections on those of the images that the run knew."""
@@ -154,31 +224,41 @@ class Run:
         return Boxes.of(table[:, :4], table[:, 4], np.repeat([row["image_id"] for row in rows], counts), table[:, 5])
 
     @property
-    def members(self) -> dict[int, float]:
-        return ensemble.members(self.picks)
-
-    @property
-    def ap50(self) -> float:
-        """The ensemble's, on validation."""
-        return self.picks[len(self.members) - 1].ap50
-
-    @property
     def noise(self) -> Rates | None:
         """The newest estimate."""
         return next((Rates(**each.noise) for each in reversed(self.rounds) if each.noise), None)
 
-    def most_telling_round(self) -> Round:
+    @cached_property
+    def most_telling_round(self) -> int:
         """The newest while more may come; afterwards the most accurate of those whose weights differ."""
         if self.imported or not self.finished:
-            return self.rounds[-1]
-        return max(self.rounds, key=lambda r: (np.nanmin(r.weights) < np.nanmax(r.weights), r.ap50))
+            return len(self.rounds)
+        return max(self.rounds, key=lambda r: (np.nanmin(r.weights) < np.nanmax(r.weights), r.ap50)).number
 
-    def fused(self, image_ids: Sequence[int]) -> Boxes:
-        return self.fuse({number: self.detections(number, image_ids) for number in self.members})
+    def read_ahead(self) -> None:
+        """Do now what would otherwise be done at first use, where a person may be waiting."""
+        for name in (*_UNCHANGING, "most_telling_round"):
+            getattr(self, name)
 
-    def fuse(self, detections: Mapping[int, Boxes]) -> Boxes:
-        """The ensemble's detections from its members'."""
-        return ensemble.fuse(detections, self.members, self.settings.value("fusion"))
+    def lambdas_of(self, numbers: Iterable[int]) -> dict[int, float]:
+        """Eq. 18 for an ensemble of just these rounds."""
+        rounds = [self.rounds[number - 1] for number in dict.fromkeys(numbers)]
+        found = {each.number: each.found[self.validation] for each in rounds}
+        return ensemble.lambdas_of(list(found), found, {each.number: each.alpha for each in rounds})
+
+    def speed(self, numbers: Iterable[int]) -> float | None:
+        """Images a second, of these rounds together."""
+        rounds = [self.rounds[number - 1] for number in numbers]
+        seconds = sum(each.image_seconds or 0 for each in rounds)
+        return 1 / (seconds + max(each.shared_image_seconds for each in rounds)) if seconds else None
+
+    def fused(self, image_ids: Sequence[int], members: Mapping[int, float] | None = None) -> Boxes:
+        return self.fuse({number: self.detections(number, image_ids) for number in members or self.members}, members)
+
+    def fuse(self, detections: Mapping[int, Boxes], members: Mapping[int, float] | None = None) -> Boxes:
+        """The ensemble's detections from its members', in today's classes."""
+        merged = {number: as_merged(self.project, each) for number, each in detections.items()}
+        return ensemble.fuse(merged, members or self.members, self.settings.value("fusion"))
 
     def covers(self, image_ids: Array) -> bool:
         """Whether it has detections for all these images, or could make them."""
@@ -186,71 +266,34 @@ class Run:
 
     def q_matrix(self) -> Array:
         """Between every two rounds, on validation."""
-        counted = self.snapshot.counted_in("val")
+        counted = np.flatnonzero(self.validation)
         return ensemble.q_matrix([finished.found[counted] for finished in self.rounds])
 
     def undetected(self, finished: Round) -> Array:
         """A mask of the snapshot's objects that the round should have found, and did not."""
         return ~finished.found & ~self.snapshot.ignored
 
-    def found_by_one(self, a: Round, b: Round) -> Array:
-        """A mask of the validation objects on which two rounds disagree."""
-        return (a.found != b.found) & self.snapshot.counted_in("val")
+    def suspects(self) -> SuspectTable:
+        """The newest round's, most suspect first."""
+        project = self.project
+        with project.transaction(writing=False):
+            number = project.value("SELECT suspects_round FROM runs WHERE id = ?", self.id)
+            data = pieces.read(project, self.id, f"suspects {number}") or SuspectTable.of([]).to_bytes()
+            return SuspectTable.from_bytes(data, project.class_names(), project.surviving_classes())
 
-    def suspects(self) -> list[Suspect]:
-        rows = self.project.db.execute("SELECT suspect FROM suspects WHERE run_id = ? ORDER BY rank", (self.id,))
-        return [Suspect.from_fields(json.loads(row["suspect"])) for row in rows]
+    def seen_among(self, image_ids: Array, numbers: Collection[int]) -> Array:
+        """Those of the images for which all these rounds have stored detections, in order."""
+        rows = self.project.db.execute(
+            "SELECT image_id FROM predictions WHERE run_id = ? AND round IN (SELECT value FROM json_each(?))"
+            " AND image_id IN (SELECT value FROM json_each(?)) GROUP BY image_id HAVING count(*) = ? ORDER BY image_id",
+            (self.id, json.dumps(list(numbers)), json.dumps(image_ids.tolist()), len(numbers)),
+        )
+        return np.array([row[0] for row in rows], np.int64)
 
-    def knows(self, image_id: int) -> bool:
-        return image_id in self.snapshot.images
+    def knows(self, image_id: int, numbers: Collection[int] | None = None) -> bool:
+        return len(self.seen_among(np.array([image_id]), numbers or self.members)) > 0
 
     def row_of(self, object_id: int) -> int | None:
-        """Where an object is in the snapshot and in each round's arrays. None for one drawn since."""
-        ids = self.snapshot.objects.ids
-        row = int(np.searchsorted(ids, object_id))
-        return row if row < len(ids) and ids[row] == object_id else None
-
-
-def run_ids(project: Project, trained: bool = False) -> list[int]:
-    """The runs that have a finished round, oldest first. `trained` leaves out imported predictions."""
-    query = "SELECT id FROM runs WHERE id IN (SELECT run_id FROM rounds) AND NOT (? AND imported NOTNULL) ORDER BY id"
-    return [row[0] for row in project.db.execute(query, (trained,))]
-
-
-def newest_run(project: Project, trained: bool = False) -> Run | None:
-    ids = run_ids(project, trained)
-    return Run(project, ids[-1]) if ids else None
-
-
-def usable_run(project: Project, run_id: int | None = None, trained: bool = False) -> Run:
-    run = newest_run(project, trained) if run_id is None else Run(project, run_id)
-    if run is None or not run.rounds:
-        raise UserError("No round of training has finished yet. Train first.")
-    if trained and run.imported:
-        raise UserError(f"Run {run.id} holds imported predictions, and no detector that could be run.")
-    return run
-
-
-def run_titles(project: Project) -> dict[int, str]:
-    """As `run_ids`, without reading any round."""
-    rows = project.db.execute("SELECT * FROM runs WHERE id IN (SELECT run_id FROM rounds) ORDER BY id")
-    return {row["id"]: _title(row) for row in rows}
-
-
-def _title(row: sqlite3.Row) -> str:
-    what = f"{row['imported']} (imported)" if row["imported"] else TrainSettings(**json.loads(row["settings"])).title
-    return f"Run {row['id']}: {what}"
-
-
-@contextmanager
-def training_lock(project: Project) -> Iterator[None]:
-    """The system releases the lock if the process dies, so a crash never leaves a project blocked."""
-    lock = filelock.FileLock(project.folder / "training.lock", timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout:
-        raise UserError("This project is already being trained. Stop that run, or wait for it.") from None
-    try:
-        yield
-    finally:
-        lock.release()
+        """None for an object drawn since the run began."""
+        row = int(self.rows_by_id[object_id]) if object_id < len(self.rows_by_id) else -1
+        return row if row >= 0 else None

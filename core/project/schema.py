@@ -1,5 +1,10 @@
 """The numbered schema. Step i takes a project file from version i to i + 1; released steps never change."""
 
+import json
+
+lazy from core.analysis.suspect_table import SuspectTable
+lazy from core.analysis.suspects import Kind, Suspect
+
 APPLICATION_ID = 0x53574950  # "SWIP"
 
 STEPS = [
@@ -101,4 +106,44 @@ STEPS = [
     ALTER TABLE runs ADD COLUMN imported TEXT;
     UPDATE runs SET model = json_set(model, '$.profile', 'fast', '$.detector', 'swipenet');
     """,
+    """
+    ALTER TABLE classes ADD COLUMN colour TEXT;
+    ALTER TABLE classes ADD COLUMN merged_into INTEGER;
+    ALTER TABLE images ADD COLUMN note TEXT;
+    ALTER TABLE objects ADD COLUMN note TEXT;
+    CREATE INDEX noted_images ON images (id) WHERE note NOTNULL;
+    CREATE INDEX noted_objects ON objects (id) WHERE note NOTNULL;
+    CREATE INDEX undone_edits ON edits (id) WHERE undone;
+
+    -- The revision at which each image, or anything on it, was last edited. Lists catch up from here.
+    CREATE TABLE touched (image_id INTEGER PRIMARY KEY, revision INTEGER NOT NULL);
+    CREATE INDEX touched_by_revision ON touched (revision);
+    INSERT INTO touched SELECT DISTINCT image_id, number FROM edits, revision;
+
+    -- A run's large values, named 'snapshot', 'round N' and 'suspects N'. Each is safetensors, cut into pieces.
+    CREATE TABLE pieces (
+        run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        start INTEGER NOT NULL,
+        data BLOB NOT NULL,
+        PRIMARY KEY (run_id, name, start)
+    );
+    ALTER TABLE runs ADD COLUMN name TEXT;
+    ALTER TABLE runs ADD COLUMN chosen TEXT;  -- JSON: an ensemble that a person has put in place of the picks
+    ALTER TABLE runs ADD COLUMN suspects_round INTEGER NOT NULL DEFAULT 0;
+    INSERT INTO pieces SELECT run_id, 'snapshot', 0, arrays FROM snapshots;
+    INSERT INTO pieces SELECT run_id, 'round ' || number, 0, arrays FROM rounds;
+    INSERT INTO pieces SELECT run_id, 'suspects 0', 0, suspect_table(json_group_array(json(suspect)))
+        FROM (SELECT * FROM suspects ORDER BY run_id, rank) GROUP BY run_id;
+    DROP TABLE snapshots;
+    DROP TABLE suspects;
+    ALTER TABLE rounds DROP COLUMN arrays;
+    """,
 ]
+
+
+def suspect_table(listed: str) -> bytes:
+    """For the third step."""
+    return SuspectTable.of(
+        [Suspect(**fields | {"kind": Kind(fields["kind"])}) for fields in json.loads(listed)]
+    ).to_bytes()

@@ -8,7 +8,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from core.boxes import Corners
+import numpy as np
+
+from core.boxes import Array, Corners
 from core.errors import UserError
 from core.formats.dataset import SPLITS, Problem
 from core.project import schema
@@ -32,6 +34,7 @@ class StoredImage:
     height: int
     split: str
     status: str
+    note: str | None = None
 
     @property
     def path(self) -> Path:
@@ -50,6 +53,7 @@ class StoredObject:
     corners: Corners
     state: State
     crowd: bool
+    note: str | None = None
 
 
 def is_project(folder: Path) -> bool:
@@ -85,6 +89,7 @@ class Project:
         if version > len(schema.STEPS):
             raise sqlite3.DatabaseError("a newer version of SWIPENET Studio made it")
         self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF")
+        self.db.create_function("suspect_table", 1, schema.suspect_table)
         for number, step in enumerate(schema.STEPS[version:], version + 1):
             self.db.executescript(
                 f"BEGIN IMMEDIATE; {step}; PRAGMA application_id = {schema.APPLICATION_ID};"
@@ -123,8 +128,25 @@ class Project:
     def advance_revision(self) -> None:
         self.db.execute("UPDATE revision SET number = number + 1")
 
+    def touched_since(self, revision: int) -> tuple[int, list[int]]:
+        """The revision now, and the images that have been edited since that one."""
+        now = self.revision
+        return now, [row[0] for row in self.db.execute("SELECT image_id FROM touched WHERE revision > ?", (revision,))]
+
     def classes(self) -> dict[int, str]:
-        return {row["id"]: row["name"] for row in self.db.execute("SELECT id, name FROM classes ORDER BY id")}
+        return dict(self.db.execute("SELECT id, name FROM classes WHERE merged_into ISNULL ORDER BY id").fetchall())
+
+    def surviving_classes(self) -> Array:
+        """At each class id, that of the class which it is now part of."""
+        rows = np.array(self.db.execute("SELECT id, coalesce(merged_into, id) FROM classes").fetchall(), int)
+        survivors = np.zeros(rows.max(initial=0) + 1, int)
+        survivors[rows.ravel()[::2]] = rows.ravel()[1::2]
+        return survivors
+
+    def class_names(self) -> dict[int, str]:
+        """Of every class that there has been. A merged one goes by the name of that which it joined."""
+        names = self.classes()
+        return {old: names[new] for old, new in enumerate(self.surviving_classes().tolist()) if new}
 
     def images(self) -> dict[int, StoredImage]:
         return {image.id: image for image in self._images("ORDER BY id")}
@@ -133,7 +155,8 @@ class Project:
         return self._images("WHERE id = ?", image_id)[0]
 
     def _images(self, clause: str, *parameters: object) -> list[StoredImage]:
-        rows = self.db.execute(f"SELECT id, path, name, width, height, split, status FROM images {clause}", parameters)
+        columns = "id, path, name, width, height, split, status, note"
+        rows = self.db.execute(f"SELECT {columns} FROM images {clause}", parameters)
         return [StoredImage(image_id, str(self.folder / path), *rest) for image_id, path, *rest in rows]
 
     def objects_on(self, image_id: int) -> list[StoredObject]:
@@ -149,14 +172,23 @@ class Project:
         return self._objects("state = 'flagged'")
 
     def _objects(self, condition: str, *parameters: Any) -> list[StoredObject]:
-        rows = self.db.execute(f"SELECT * FROM objects WHERE {condition} ORDER BY id", parameters)
-        return [
-            StoredObject(r["id"], r["image_id"], r["class_id"], corners_of(r), State(r["state"]), bool(r["crowd"]))
-            for r in rows
-        ]
+        columns = "id, image_id, class_id, x0, y0, x1, y1, state, crowd, note"
+        rows = self.db.execute(f"SELECT {columns} FROM objects WHERE {condition} ORDER BY id", parameters)
+        return [StoredObject(r[0], r[1], r[2], r[3:7], State(r[7]), bool(r[8]), r[9]) for r in rows]
 
-    def problems(self) -> list[Problem]:
-        return [Problem(*row) for row in self.db.execute("SELECT file, message, place FROM problems ORDER BY rowid")]
+    def noted(self, table: str) -> list[int]:
+        """The ids of the images, or the objects, that have a note."""
+        return [row[0] for row in self.db.execute(f"SELECT id FROM {quoted(table)} WHERE note NOTNULL")]
+
+    def dismissed_on(self, image_id: int) -> list[Corners]:
+        return list(map(corners_of, self.db.execute("SELECT * FROM dismissals WHERE image_id = ?", (image_id,))))
+
+    def problems(self, most: int = -1) -> list[Problem]:
+        rows = self.db.execute("SELECT file, message, place FROM problems ORDER BY rowid LIMIT ?", (most,))
+        return [Problem(*row) for row in rows]
+
+    def problem_count(self) -> int:
+        return self.value("SELECT count(*) FROM problems")
 
     def protect(self, files: list[Path]) -> None:
         """Remember files that the project was made from."""

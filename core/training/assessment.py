@@ -11,10 +11,12 @@ from core.analysis.ensemble import Pick
 from core.analysis.inquiry import Inquiry
 from core.analysis.metrics import mean_ap
 from core.analysis.repairs import Repairs
+from core.analysis.suspect_table import placeholders
 from core.analysis.suspects import Suspect
 from core.boxes import Array, Boxes
 from core.project.runs import Round
 from core.project.snapshot import Snapshot
+from core.project.store import Project
 from core.training.paradigms import Lesson
 
 
@@ -80,14 +82,13 @@ def pick_ensemble(
     )
 
 
-def inquire(snapshot: Snapshot, detections: list[Boxes], class_names: dict[int, str]) -> Inquiry:
+def inquire(snapshot: Snapshot, detections: list[Boxes], project: Project) -> Inquiry:
     """`detections` holds the witnesses', on every image."""
-    return Inquiry(snapshot.case(), detections, np.array(sorted(class_names)))
+    return Inquiry(snapshot.case(), detections, np.array(sorted(project.class_names())))
 
 
-def rank_suspects(
-    snapshot: Snapshot, witnesses: Sequence[Round], inquiry: Inquiry, class_names: dict[int, str]
-) -> list[Suspect]:
+def rank_suspects(snapshot: Snapshot, witnesses: Sequence[Round], inquiry: Inquiry) -> list[Suspect]:
+    class_names = placeholders(inquiry.seen.class_ids.tolist())
     ranked = suspects.rank(inquiry, class_names)
     opinions = [(each.corrected, each.found) for each in witnesses if each.corrected is not None]
     return corrections.propose(ranked, snapshot.objects, opinions, class_names) if opinions else ranked

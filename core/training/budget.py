@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from core import stopwatch
 from core.errors import UserError
 from core.events import Monitor
 from core.wording import counted
@@ -110,7 +111,7 @@ class Clock:
 
     @property
     def elapsed(self) -> float:
-        return time.monotonic() - self._origin
+        return stopwatch.now() - self._origin
 
     @property
     def left(self) -> float:

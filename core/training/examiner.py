@@ -1,11 +1,11 @@
 """Running a round's detector on the plain views of the labelled images."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
 import torch
 
+from core import stopwatch
 from core.boxes import Array, Boxes
 from core.models.detector import Detector
 from core.models.spec import ModelSpec
@@ -43,10 +43,10 @@ class Examiner:
         corrected = self._snapshot.objects.xyxy.copy() if detector.mil else None
         for batch, inputs in self._supply.read(self._plain):
             on_batch()
-            started = time.monotonic()
+            started = stopwatch.now()
             seen = detector.eval().see(inputs)
             found.append(detections_in(self._spec, detector, batch, seen))
-            seconds += time.monotonic() - started
+            seconds += stopwatch.now() - started
             if corrected is not None:
                 placed = list(map(self._examples.in_view, batch))
                 targets = self._examples.targets(placed, self._supply.extractor.device)

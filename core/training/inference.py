@@ -51,10 +51,11 @@ class Ensemble:
         self.extractor = Extractor(SideBySide([trunk, transformer]) if trunk and transformer else trunk, device)
 
     @torch.no_grad()
-    def detect_each(self, images: list[StoredImage], monitor: Monitor) -> Iterator[dict[int, Boxes]]:
-        """Batch by batch, each round's detections."""
+    def detect_each(self, images: list[StoredImage], monitor: Monitor) -> Iterator[tuple[list[int], dict[int, Boxes]]]:
+        """Batch by batch: the images' ids, and each round's detections."""
         done = 0
         for batch, inputs in self.extractor.extract(views_of(self._spec, images)):
             monitor.progress(f"Detecting in {len(images):,} images", done / len(images))
-            yield {n: detections_in(self._spec, m, batch, m.see(inputs)) for n, m in self._members.items()}
+            found = {n: detections_in(self._spec, m, batch, m.see(inputs)) for n, m in self._members.items()}
+            yield [view.image.id for view in batch], found
             done += len(batch)

@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ import torch
 from lightning_fabric import Fabric
 from numpy.random import Generator
 
+from core import stopwatch
 from core.errors import UserError
 from core.models.detector import Detector
 from core.training.feed import Feed
@@ -39,7 +39,7 @@ def fit(
     """
     model, *optimisers = fabric.setup(detector, *recipe.optimisers(detector))
     model.train()
-    started, seen, position, reported = time.monotonic(), 0, 0.0, 0.0
+    started, seen, position, reported = stopwatch.now(), 0, 0.0, 0.0
     losses = []
     for inputs, targets in feed.batches(rng):
         loss = model(inputs, targets, position)
@@ -51,7 +51,7 @@ def fit(
                 group["lr"] = recipe.rate(position) * group.get("pace", 1)
             optimiser.step()
             optimiser.zero_grad()
-        position = min(max(seen / (allowance.epochs * len(feed)), (time.monotonic() - started) / allowance.seconds), 1)
+        position = min(max(seen / (allowance.epochs * len(feed)), (stopwatch.now() - started) / allowance.seconds), 1)
         feed.position = position
         mean_loss = None
         if position == 1 or reported + 1 / _LOSS_POINTS <= position <= 1 - 0.5 / _LOSS_POINTS:

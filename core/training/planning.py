@@ -1,10 +1,10 @@
 """Deciding what a run will be: its model, and as many views and rounds as its time and the disk allow."""
 
-import time
 from dataclasses import dataclass, replace
 
 from lightning_fabric import Fabric
 
+from core import stopwatch
 from core.errors import UserError
 from core.events import Monitor, Notice
 from core.models import pretrained
@@ -12,7 +12,7 @@ from core.models.spec import ModelSpec
 from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
-from core.settings import TrainSettings
+from core.settings import NO_TRANSFORMER, TrainSettings
 from core.training import budget, checkpoints, devices, preparation
 from core.training.choosing import paradigm_for
 from core.training.inference import views_of
@@ -46,10 +46,11 @@ def outline(
     if basis:
         spec = ModelSpec(**basis.model)
         trunk, transformer = checkpoints.load_trunk(project, spec), checkpoints.load_transformer(project, spec)
+        transformer = None if settings.transformer == NO_TRANSFORMER else transformer
     else:
-        before = time.monotonic()
+        before = stopwatch.now()
         trunk, transformer = pretrained.load_trunk(settings), pretrained.load_transformer(settings)
-        clock.excuse(max(time.monotonic() - before - 3, 0))  # past a few seconds, it was a download
+        clock.excuse(max(stopwatch.now() - before - 3, 0))  # past a few seconds, it was a download
         spec = preparation.fit_spec(project, settings, snapshot, images, trunk, transformer)
 
     clock.report("Measuring this machine's speed")

@@ -1,6 +1,5 @@
 """All that comes before the first round: fitting the model to the labels, and measuring speeds."""
 
-import time
 from contextlib import suppress
 from dataclasses import replace
 
@@ -8,12 +7,14 @@ import numpy as np
 import torch
 from lightning_fabric import Fabric
 
+from core import stopwatch
 from core.errors import Cancelled, UserError
 from core.models.detector import Detector
 from core.models.spec import STRIDES, ModelSpec, fit_anchor_sizes, fit_input_size, oriented
 from core.models.transformer import Transformer
 from core.models.trunk import Trunk
-from core.project.runs import Run, run_ids
+from core.project.past_runs import run_ids
+from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project, StoredImage
 from core.settings import TrainSettings
@@ -156,11 +157,11 @@ def measure_costs(
 
 class _Stopwatch:
     def __init__(self) -> None:
-        self._started = self._last = time.monotonic()
+        self._started = self._last = stopwatch.now()
         self._rates: list[float] = []
 
     def lap(self, items: int) -> None:
-        now = time.monotonic()
+        now = stopwatch.now()
         self._rates.append((now - self._last) / items)
         self._last = now
 

@@ -1,10 +1,10 @@
 """Which views are ready to train on, and how long the others will take."""
 
-import time
 from collections.abc import Callable
 
 import numpy as np
 
+from core import stopwatch
 from core.training.feed import Supply
 from core.training.views import View
 from core.wording import counted
@@ -39,8 +39,8 @@ class Stock:
             for index, store in enumerate(self.supply.stores[: 1 if light else None]):
                 missing = store.missing(views) if self._seconds[number, index] else []
                 looking = f"Looking {'closely ' * bool(index)}at {counted(len(missing), 'image')}"
-                started = time.monotonic()
+                started = stopwatch.now()
                 for done in store.fill(missing):
-                    self._seconds[number, index] = (time.monotonic() - started) / done * (len(missing) - done)
+                    self._seconds[number, index] = (stopwatch.now() - started) / done * (len(missing) - done)
                     report("Preparing mirrored copies" if number else looking)
                 self._seconds[number, index] = 0

@@ -1,11 +1,11 @@
 """A run from start to finish: plan it, fill the cache, and train, assess and store each round."""
 
-import time
 from dataclasses import asdict, replace
 
 import numpy as np
 import torch
 
+from core import stopwatch
 from core.analysis.repairs import Repairs
 from core.boxes import Boxes
 from core.errors import UserError
@@ -54,7 +54,7 @@ class Trainer:
                 raise UserError(f"{problem}.")
             monitor.emit(Notice(f"{problem}. Training goes on without them."))
         self.run = resumed or Run.start(project, self._settings, asdict(self._spec), snapshot)
-        monitor.emit(RunStarted(self.run.id))
+        monitor.emit(RunStarted(self.run.id, [stage.name for stage in self._paradigm.stages]))
         if self.run.earlier and not resumed:
             monitor.emit(Notice(f"This run builds on what run {self.run.earlier.id} has learnt."))
         self._repairs = self._repairs_so_far()
@@ -67,7 +67,7 @@ class Trainer:
         snapshot = self.run.snapshot
         known = snapshot.without_images(np.setdiff1d(snapshot.images, source.snapshot.images).tolist())
         evidence = [source.detections(n, known.images) for n in paradigm_for(source.settings).witnesses(source.rounds)]
-        return Repairs(snapshot.objects, assessment.inquire(known, evidence, source.project.classes()))
+        return Repairs(snapshot.objects, assessment.inquire(known, evidence, source.project))
 
     def _fill(self, view_count: int, light: bool) -> None:
         self._stock.fill(view_count, light, lambda task: self._clock.report(task, self._work_left()))
@@ -76,6 +76,10 @@ class Trainer:
         rounds = len(self._paradigm.stages) - self._done
         epochs = (rounds - position) * self._most_epochs
         return sum(self._stock.seconds) + epochs * self._costs.epoch + rounds * self._costs.assessment
+
+    @property
+    def seconds(self) -> float:
+        return self._clock.elapsed
 
     def train(self) -> Run:
         while not self.run.finished:
@@ -115,7 +119,7 @@ class Trainer:
         seconds = budget.round_seconds(
             self._clock.left - sum(self._stock.seconds), [s.effort for s in stages], self._costs
         )
-        started = time.monotonic()
+        started = stopwatch.now()
         losses: list[tuple[float, float]] = []
         validation_losses = [(0.0, examiner.validation_loss(detector))]
 
@@ -131,11 +135,11 @@ class Trainer:
         shown = [view for view in plain if view.image.id in training_images]
         feed = supply.feed(Examples(lesson, self._spec.class_ids), shown, self._recipe.batch_size, view_count)
         most_epochs = self._settings.epochs or self._recipe.most_epochs(len(shown), stages[0].scout)
-        allowance = loop.Allowance(most_epochs, max(seconds - (time.monotonic() - started), 0.01))
+        allowance = loop.Allowance(most_epochs, max(seconds - (stopwatch.now() - started), 0.01))
         rng = np.random.default_rng([self._settings.seed, number])
         recipe = self._recipe.continued() if lesson.inherited else self._recipe
         epochs = loop.fit(self._fabric, detector, feed, recipe, allowance, rng, on_step)
-        trained = time.monotonic()
+        trained = stopwatch.now()
         checkpoints.save_detector(run, number, detector)
         detections, corrected, image_seconds = examiner.examine(
             detector, lambda: self._clock.report(f"{task}: checking every label", self._work_left(1))
@@ -148,7 +152,7 @@ class Trainer:
             stage=stage,
             parent=lesson.parent,
             epochs=epochs,
-            seconds=time.monotonic() - started,
+            seconds=stopwatch.now() - started,
             error=error,
             alpha=alpha,
             ap50=assessment.validation_ap50(run.snapshot, detections),
@@ -164,7 +168,7 @@ class Trainer:
         )
         self._store(finished, detections)
         self._costs = replace(
-            self._costs, epoch=(trained - started) / epochs, assessment=time.monotonic() - trained, guessed=False
+            self._costs, epoch=(trained - started) / epochs, assessment=stopwatch.now() - trained, guessed=False
         )
 
     def _store(self, finished: Round, detections: Boxes) -> None:
@@ -173,10 +177,12 @@ class Trainer:
         def detections_of(numbers: list[int], images: np.ndarray) -> dict[int, Boxes]:
             return {n: detections.on_images(images) if n == number else run.detections(n, images) for n in numbers}
 
-        witnesses, suspects, names = self._paradigm.witnesses(rounds), None, run.project.classes()
+        witnesses, suspects = self._paradigm.witnesses(rounds), None
         if number in witnesses:
-            inquiry = assessment.inquire(snapshot, list(detections_of(witnesses, snapshot.images).values()), names)
-            suspects = assessment.rank_suspects(snapshot, [rounds[n - 1] for n in witnesses], inquiry, names)
+            inquiry = assessment.inquire(
+                snapshot, list(detections_of(witnesses, snapshot.images).values()), run.project
+            )
+            suspects = assessment.rank_suspects(snapshot, [rounds[n - 1] for n in witnesses], inquiry)
             finished = replace(finished, noise=asdict(inquiry.beliefs.rates))
             self._repairs = Repairs(snapshot.objects, inquiry) if self._settings.repairs else None
         candidates = detections_of(self._paradigm.candidates(rounds), snapshot.images_in("val"))

@@ -1,6 +1,6 @@
 import json
 
-from driving import LEFT, choose, click_plot, message, press
+from driving import LEFT, choose, click_plot, message, opened, press, settle
 from PySide6.QtCore import Qt
 
 from app.dialogs import NoiseDialog, PredictionsDialog
@@ -16,7 +16,7 @@ def open_chart(page, title):
 
 
 def test_imported_predictions_join_review_and_every_chart(main, qtbot, trained, tmp_path):
-    main.documents.open(trained)
+    opened(main, trained)
     studio, session = main.studio, main.studio.session
     found, dataset = session.run.fused(session.run.snapshot.images), to_dataset(session.project)
     records = [
@@ -33,15 +33,17 @@ def test_imported_predictions_join_review_and_every_chart(main, qtbot, trained, 
     dialog.speed.setValue(25)
     qtbot.mouseClick(dialog.go, LEFT)
     assert "Run 2: yolo (imported)" in message(qtbot, main)
+    settle(main)
     assert studio.runs.currentText() == "Run 2: yolo (imported)"
-    assert studio.review.listed == session.run.suspects() != []
+    assert session.queue.undecided() == list(session.run.suspects()) != []
     assert not main.commands["predict"].isEnabled()
 
     choose(studio.runs, "Run 1")
     press(main, "Ctrl+4")
     compare, page = studio.compare, studio.compare.analysis
     compare.rivals.actions()[0].trigger()
-    assert [pane.title.text()[:5] for pane in compare.ensemble.panes.panes] == ["Run 1", "Run 2"]
+    settle(main)
+    assert [pane.title.text()[:5] for pane in compare.detections.panes.panes] == ["Run 1", "Run 2"]
     compare.pages.setCurrentWidget(page)
     qtbot.waitUntil(lambda: page.analysis is not None, timeout=PATIENCE)
     assert f"AP50 {100 * session.run.ap50:.1f}" in page.status.text()
@@ -54,11 +56,10 @@ def test_imported_predictions_join_review_and_every_chart(main, qtbot, trained, 
     assert page.picture.shapes[-1].caption == session.classes[page.analysis.worst[0].class_id]
 
     open_chart(page, "Confusion matrix")
-    qtbot.wait(50)
     matrix = page.chart.plots[0]
     click_plot(matrix, 1, 1)
     assert studio.currentWidget() is studio.label
-    assert len(session.filter.object_ids) == matrix.panel.series[1].y[1] > 0
+    assert len(session.listing.object_ids(session.index)) == matrix.panel.series[1].y[1] > 0
 
 
 def test_the_options_follow_the_method(main, project):

@@ -12,7 +12,7 @@ from core.jobs.adopting import adopt_predictions
 from core.jobs.evaluating import evaluate
 from core.jobs.noising import copy_with_noise
 from core.jobs.predicting import predict
-from core.project.runs import newest_run, run_ids
+from core.project.past_runs import newest_run, run_ids
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 

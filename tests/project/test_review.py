@@ -1,10 +1,10 @@
-from types import SimpleNamespace
-
 import pytest
 
+from core.analysis.suspect_table import SuspectTable
 from core.analysis.suspects import Kind, Suspect
 from core.project import edits, history, review
-from core.project.review import ReviewQueue, Verdict
+from core.project.queue import ReviewQueue
+from core.project.review import Verdict
 from core.project.store import State
 
 CRAB, ELSEWHERE = (2, 4, 22, 14), (4, 20, 24, 40)
@@ -24,7 +24,7 @@ def verified(project):
 
 
 def queue_of(project, *suspects):
-    return ReviewQueue(project, SimpleNamespace(suspects=lambda: list(suspects)))
+    return ReviewQueue(project, SuspectTable.of(suspects))
 
 
 @pytest.mark.parametrize(
@@ -61,14 +61,27 @@ def test_verifying_an_image_settles_all_its_suspects(project):
 def test_flags_come_first_and_leave_when_lifted(project):
     queue = queue_of(project, CLASS)
     do(project, edits.set_state, 2, State.FLAGGED)
-    assert queue.refresh(1)
+    assert queue.catch_up(project)
     assert [(s.kind, s.object_id) for s in queue.undecided()] == [(Kind.FLAGGED, 2), (Kind.CLASS, 1)]
     do(project, edits.set_state, 2, State.UNREVIEWED)
-    assert queue.refresh(1)
-    assert queue.suspects == [CLASS]
+    assert queue.catch_up(project)
+    assert queue.undecided() == [CLASS]
 
 
 def test_a_held_suspect_replaces_the_new_rounds_view_of_it(project):
     queue = queue_of(project, MISSING, LOCATION)
-    queue.hold(CLASS)
-    assert queue.suspects == [CLASS, MISSING]
+    queue.hold(project, CLASS)
+    assert queue.undecided() == [CLASS, MISSING]
+
+
+def test_accepting_leaves_alone_what_a_person_has_kept(project):
+    do(project, review.keep, SPURIOUS)
+    do(project, review.accept, SPURIOUS)
+    assert verified(project) == [(1, CRAB)]
+
+
+def test_relabelling_and_deleting_answer_a_missing_label_too(project):
+    do(project, review.delete, MISSING)
+    assert (project.count_on(1), review.verdict(project, MISSING)) == (2, Verdict.KEPT)
+    do(project, review.relabel, MISSING, 2)
+    assert verified(project) == [(2, ELSEWHERE)]

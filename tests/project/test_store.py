@@ -1,5 +1,6 @@
 import json
 import sqlite3
+from contextlib import closing
 
 import pytest
 from builders import coco_document, imported, write_coco, write_image
@@ -7,10 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
+from core.analysis.suspects import Kind, Suspect
 from core.errors import UserError
 from core.events import Monitor
 from core.jobs.exporting import export_labels
-from core.project import edits, history
+from core.project import edits, history, schema
 from core.project.runs import Run
 from core.project.store import FILE_NAME, Project, State
 
@@ -150,12 +152,17 @@ def test_a_failed_import_leaves_no_project_and_a_used_folder_is_refused(tmp_path
         imported(tmp_path, write_coco(tmp_path / "labels.json"))
 
 
-def test_a_project_of_the_first_schema_is_migrated(project):
-    project.db.executescript("ALTER TABLE runs DROP COLUMN imported; PRAGMA user_version = 1")
-    project.insert("runs", {"revision": 0, "settings": "{}", "model": '{"trunk": "a"}'})
-    with Project(project.folder) as migrated:
-        assert migrated.summary() == project.summary()
+def test_a_project_of_the_first_schema_is_migrated(tmp_path):
+    suspects = [Suspect(Kind.CLASS, score, 1, 1, 1, (0, 0, 5, 5), "Why.", 1, (0, 0, 5, 5)) for score in (0.9, 0.4)]
+    with closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as db:
+        db.executescript(f"{schema.STEPS[0]}; PRAGMA application_id = {schema.APPLICATION_ID}; PRAGMA user_version = 1")
+        db.execute("INSERT INTO classes (name) VALUES ('crab')")
+        db.execute("""INSERT INTO runs (revision, settings, model) VALUES (0, '{}', '{"trunk": "a"}')""")
+        for rank in (1, 0):
+            db.execute("INSERT INTO suspects VALUES (1, ?, ?)", (rank, json.dumps(vars(suspects[rank]))))
+    with Project(tmp_path) as migrated:
         run = Run(migrated, 1)
+        assert list(run.suspects()) == suspects
     assert (run.imported, run.model) == (None, {"trunk": "a", "profile": "fast", "detector": "swipenet"})
 
 

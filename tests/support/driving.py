@@ -1,45 +1,99 @@
 """Using the window as a person does: keys, the mouse and dialogs."""
 
-from PySide6.QtCore import QPointF, Qt, QTimer
+import time
+
+from PySide6.QtCore import QEventLoop, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
+from app.worker import JobDialog
+
 LEFT = Qt.MouseButton.LeftButton
+SHIFT, CTRL, PLAIN = (getattr(Qt.KeyboardModifier, f"{name}Modifier") for name in ("Shift", "Control", "No"))
+
+
+def idle(milliseconds):
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
+def settle(window):
+    """Until all that the window reads or writes in the background is done."""
+    deadline = time.monotonic() + 120
+    idle(0)
+    while any(each.isVisible() for each in window.findChildren(JobDialog)) or (
+        window.studio and window.studio.session.errands.busy()
+    ):
+        assert time.monotonic() < deadline
+        idle(3)
+
+
+def opened(window, folder):
+    window.documents.open(folder)
+    settle(window)
+    return window.studio
 
 
 def press(window, *sequences):
-    window.activateWindow()
-    QTest.qWaitForWindowActive(window)
     for keys in sequences:
-        QTest.keySequence(window.focusWidget() or window, QKeySequence(keys))
+        window.activateWindow()
+        idle(0)
+        QTest.qWaitForWindowActive(window)
+        QTest.keySequence(QApplication.focusWidget() or window, QKeySequence(keys))
+        settle(window)
+
+
+def push(widget, place=None, modifier=PLAIN):
+    """Click a button, or a place on any widget."""
+    assert widget.isVisible()
+    QTest.mouseClick(widget, LEFT, modifier, place or widget.rect().center())
+    settle(widget.window())
+
+
+def click_card(cards, position, modifier=PLAIN):
+    push(cards.viewport(), cards.rect_of(position).center(), modifier)
+
+
+def click_cell(table, row, column=0, tick=False):
+    cell = table.visualRect(table.model().index(row, column))
+    push(table.viewport(), QPoint(cell.left() + 12, cell.center().y()) if tick else cell.center())
+
+
+def turn_to(tabs, page):
+    push(tabs.tabBar(), tabs.tabBar().tabRect(tabs.indexOf(page)).center())
 
 
 def on_screen(canvas, point):
     return canvas.to_screen.map(QPointF(*point)).toPoint()
 
 
-def click(canvas, point):
-    QTest.mouseClick(canvas, LEFT, pos=on_screen(canvas, point))
+def click(canvas, point, modifier=PLAIN):
+    QTest.mouseClick(canvas, LEFT, modifier, on_screen(canvas, point))
 
 
-def drag(canvas, start, end):
+def drag(canvas, start, end, modifier=PLAIN):
     start, end = on_screen(canvas, start), on_screen(canvas, end)
-    QTest.mousePress(canvas, LEFT, pos=start)
+    QTest.mousePress(canvas, LEFT, modifier, start)
     QTest.mouseMove(canvas, (start + end) / 2)
     QTest.mouseMove(canvas, end)
-    QTest.mouseRelease(canvas, LEFT, pos=end)
+    QTest.mouseRelease(canvas, LEFT, modifier, end)
 
 
 def click_plot(plot, x, y):
-    QTest.mouseClick(plot.viewport(), LEFT, pos=plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y))))
+    idle(30)  # a plot lays itself out when it is painted
+    push(plot.viewport(), plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y))))
 
 
 def choose(combo, text):
     index = combo.findText(text, Qt.MatchFlag.MatchContains)
     assert index >= 0
-    combo.setCurrentIndex(index)
-    combo.activated.emit(index)
+    combo.showPopup()
+    combo.view().setCurrentIndex(combo.model().index(index, 0))
+    QTest.keyClick(combo.view(), Qt.Key.Key_Return)
+    assert not combo.view().isVisible()
+    settle(combo.window())
 
 
 def when_asked(answer):
@@ -49,6 +103,14 @@ def when_asked(answer):
 
 def answer_with(title):
     when_asked(lambda box: next(button for button in box.buttons() if button.text() == title).click())
+
+
+def type_answer(text):
+    def type_it(dialog):
+        QTest.keyClicks(dialog.findChild(QLineEdit), text)
+        QTest.keyClick(dialog.findChild(QLineEdit), Qt.Key.Key_Return)
+
+    when_asked(type_it)
 
 
 def name_file(path):

@@ -3,6 +3,8 @@
 import os
 import time
 
+from core import stopwatch
+
 
 def own_process_id(monitor):
     monitor.progress("working")
@@ -16,3 +18,12 @@ def die(monitor, code):
 def hang(monitor):
     monitor.progress("stuck")
     time.sleep(600)
+
+
+def work(monitor, seconds):
+    """Returns how long it took by its own clock, and by the wall's."""
+    own, real = stopwatch.now(), time.monotonic()
+    monitor.progress("working")
+    while stopwatch.now() - own < seconds:
+        monitor.check()
+    return stopwatch.now() - own, time.monotonic() - real

@@ -16,7 +16,8 @@ from core.jobs.noising import copy_with_noise
 from core.jobs.predicting import predict
 from core.jobs.training import train
 from core.models.spec import ModelSpec
-from core.project.runs import Round, newest_run
+from core.project.past_runs import newest_run
+from core.project.runs import Round
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import DETECTORS, OA_MIL, TrainSettings

@@ -13,7 +13,9 @@ from core.jobs.continuing import continuing
 from core.jobs.exporting import export_labels
 from core.jobs.training import train
 from core.project import edits, history, review
-from core.project.runs import Round, newest_run
+from core.project.past_runs import newest_run
+from core.project.queue import repairs_of
+from core.project.runs import Round
 from core.project.snapshot import Snapshot
 from core.project.store import Project, State
 from core.settings import TrainSettings
@@ -104,7 +106,7 @@ def test_a_deleted_label_counts_as_dismissed_until_that_is_undone(project):
 
 def test_a_repaired_export_has_the_undecided_fixes_and_the_project_does_not(trained, tmp_path):
     with Project(trained) as project:
-        kept, *fixes = review.repairs_of(project, newest_run(project))
+        kept, *fixes = repairs_of(project, newest_run(project).suspects())
         with history.editing(project, "keep", kept.image_id) as edit:
             review.keep(edit, kept)
         before = Snapshot.take(project).to_bytes()

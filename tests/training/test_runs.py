@@ -18,7 +18,7 @@ from core.jobs.evaluating import evaluate
 from core.jobs.training import train
 from core.project import edits, history
 from core.project.datasets import to_dataset
-from core.project.runs import newest_run, training_lock
+from core.project.past_runs import newest_run, training_lock
 from core.project.store import Project, State
 from core.settings import TrainSettings
 from core.training import checkpoints, features
@@ -57,7 +57,7 @@ def test_the_ensemble_learns_and_finds_the_planted_errors(trained):
     planted = json.loads(next(trained.glob("*/planted-errors.json")).read_text())
     with Project(trained) as project:
         run, images = newest_run(project), project.images()
-        suspects = run.suspects()[: len(planted)]
+        suspects = list(run.suspects())[: len(planted)]
 
     def is_planted(suspect):
         boxes = [e["bbox"] for e in planted if (e["image"], e["kind"]) == (images[suspect.image_id].name, suspect.kind)]

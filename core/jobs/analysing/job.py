@@ -13,7 +13,8 @@ from core.jobs.analysing import accuracy, progress
 from core.jobs.analysing.results import Analysis, Blunder
 from core.jobs.analysing.subjects import Subject, class_groups
 from core.jobs.evaluating import Evaluation, Truth, detections_by_round
-from core.project.runs import Run, usable_run
+from core.project.past_runs import usable_run
+from core.project.runs import Run
 from core.project.store import Project
 from core.settings import BEST_DEVICE
 lazy from core.jobs.analysing.figures import draw  # matplotlib takes a second to load, which the window is spared

@@ -58,7 +58,7 @@ def by_ensemble_size(subject: Subject) -> Chart:
         "by-ensemble-size",
         "AP by ensemble size",
         "Selection starts from the most accurate detector and adds the most unlike. Without it, they join in the order "
-        f"of their rounds. Validation chose a size of {len(subject.run.members)}.",
+        f"of their rounds. Validation chose a size of {len(subject.run.picked)}.",
         [Panel("", Style.STEPS, "detectors", "VOC AP50", series)],
     )
 
@@ -68,10 +68,10 @@ def speed(subjects: Sequence[Subject]) -> Chart:
     series = [
         Series(each.run.title, [each.evaluation.voc_ap50], [rate])
         for each in subjects
-        if (rate := each.speed(list(each.run.members)))
+        if (rate := each.run.speed(each.run.members))
     ]
     if len(subject.run.rounds) > 1:
-        rates = [subject.speed([each.number]) or 0 for each in subject.run.rounds]
+        rates = [subject.run.speed([each.number]) or 0 for each in subject.run.rounds]
         series.append(Series(f"Run {subject.run.id}: each round alone", subject.single_ap50, rates))
     return Chart(
         "speed",

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from core.analysis import ensemble
 from core.analysis.metrics import Judged, judge
 from core.boxes import Boxes
 from core.errors import UserError
@@ -34,7 +33,7 @@ class Subject:
     def _voc_ap50(self, members: dict[int, float]) -> float:
         """Many charts come back to the same few ensembles, whose rounds decide their lambdas."""
         if frozenset(members) not in self._scored:
-            fused = ensemble.fuse(self.by_round, members, self.run.settings.value("fusion"))
+            fused = self.run.fuse({number: self.by_round[number] for number in members}, members)
             self._scored[frozenset(members)] = self.truth.voc_ap50(fused)
         return self._scored[frozenset(members)]
 
@@ -49,16 +48,7 @@ class Subject:
 
     def ap50_by_size(self, order: Sequence[int]) -> list[float]:
         """Of the first of these rounds, of the first two together, and so on."""
-        counted = self.run.snapshot.counted_in("val")
-        found = {each.number: each.found[counted] for each in self.run.rounds}
-        alphas = {each.number: each.alpha for each in self.run.rounds}
-        return [self._voc_ap50(ensemble.lambdas_of(order[:size], found, alphas)) for size in range(1, len(order) + 1)]
-
-    def speed(self, numbers: Sequence[int]) -> float | None:
-        """Images a second, of these rounds together."""
-        rounds = [self.run.rounds[number - 1] for number in numbers]
-        seconds = sum(each.image_seconds or 0 for each in rounds)
-        return 1 / (seconds + rounds[0].shared_image_seconds) if seconds else None
+        return [self._voc_ap50(self.run.lambdas_of(order[:size])) for size in range(1, len(order) + 1)]
 
 
 def class_groups(groups: Sequence[str], class_names: dict[int, str]) -> list[set[int]]:

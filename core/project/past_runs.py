@@ -1,0 +1,66 @@
+"""Finding, listing, naming and deleting a project's runs."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import filelock
+
+from core.errors import UserError
+from core.project.runs import Run, RunHeading
+from core.project.store import Project
+
+
+def run_ids(project: Project, trained: bool = False) -> list[int]:
+    """The runs that have a finished round, oldest first. `trained` leaves out imported predictions."""
+    query = "SELECT id FROM runs WHERE id IN (SELECT run_id FROM rounds) AND NOT (? AND imported NOTNULL) ORDER BY id"
+    return [row[0] for row in project.db.execute(query, (trained,))]
+
+
+def newest_run(project: Project, trained: bool = False) -> Run | None:
+    ids = run_ids(project, trained)
+    return Run(project, ids[-1]) if ids else None
+
+
+def usable_run(project: Project, run_id: int | None = None, trained: bool = False) -> Run:
+    run = newest_run(project, trained) if run_id is None else Run(project, run_id)
+    if run is None or not run.rounds:
+        raise UserError("No round of training has finished yet. Train first.")
+    if trained and run.imported:
+        raise UserError(f"Run {run.id} holds imported predictions, and no detector that could be run.")
+    return run
+
+
+def headings(project: Project) -> dict[int, RunHeading]:
+    """As `run_ids`, without reading any array."""
+    return {run_id: RunHeading(project, run_id) for run_id in run_ids(project)}
+
+
+def rename(project: Project, run_id: int, name: str) -> None:
+    """An empty name takes it away."""
+    RunHeading(project, run_id)
+    project.db.execute("UPDATE runs SET name = ? WHERE id = ?", (name.strip() or None, run_id))
+
+
+def delete(project: Project, run_id: int) -> None:
+    """With its weights, detections and suspects. Labels and verdicts stay."""
+    RunHeading(project, run_id)
+    with training_lock(project):  # a run under way may be building on it
+        project.db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+        folder = project.folder / "runs" / str(run_id)
+        if folder.resolve() == folder and folder.exists():  # a link may lead to files that are not the project's
+            shutil.rmtree(folder)
+
+
+@contextmanager
+def training_lock(project: Project) -> Iterator[None]:
+    """The system releases the lock if the process dies, so a crash never leaves a project blocked."""
+    lock = filelock.FileLock(project.folder / "training.lock", timeout=0)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise UserError("This project is already being trained. Stop that run, or wait for it.") from None
+    try:
+        yield
+    finally:
+        lock.release()
