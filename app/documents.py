@@ -8,21 +8,21 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from app import preferences
-from app.dialogs import NoiseDialog, PredictionsDialog
 from app.session import Session
 from app.widgets import confirm, message_box, tell
 from app.worker import JobDialog
 from core.errors import EXPECTED_ERRORS, explain
 from core.formats.dataset import Problem
 from core.formats.images import is_image
-from core.jobs import exporting, importing, predicting
-from core.jobs.adopting import Adopted
-from core.jobs.noising import NoiseReport
 from core.jobs.process import Job
 from core.project import places
 from core.project.store import FILE_NAME, Project, is_project
 from core.wording import counted
+lazy from app.dialogs import NoiseDialog, PredictionsDialog
 lazy from app.window import MainWindow
+lazy from core.jobs import exporting, importing, predicting
+lazy from core.jobs.adopting import Adopted
+lazy from core.jobs.noising import NoiseReport
 
 _LABEL_FILES = "COCO or YOLO labels (*.json *.yaml *.yml);;All files (*)"
 _PROBLEMS_SHOWN = 2000

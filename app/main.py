@@ -10,6 +10,7 @@ lazy from PySide6.QtWidgets import QApplication
 
 lazy from app import theme
 lazy from app.window import MainWindow
+lazy from core import allocation
 
 
 def main() -> None:
@@ -27,6 +28,7 @@ def main() -> None:
 
 def started(arguments: list[str]) -> MainWindow:
     sys.setswitchinterval(0.001)  # the window's thread waits this long for Python, each time that another has it
+    allocation.hand_back_from(2**21, 2**22)  # or each thread keeps the most that it ever used
     theme.apply(QApplication(arguments))
     window = MainWindow()
     window.show()

@@ -17,7 +17,7 @@ from core.boxes import Array
 from core.formats.images import read_image
 from core.project.store import StoredImage
 
-_FRAME_BYTES, _PREVIEW_BYTES = 72 * 2**20, 32 * 2**20
+_FRAME_BYTES, _PREVIEW_BYTES = 56 * 2**20, 24 * 2**20
 _MOST_REDUCTION = 8
 _STRETCH = 1.25  # a picture may be shown this much larger than it was decoded
 

@@ -62,6 +62,7 @@ class Session(QObject):
         self.round: Round | None = None  # whose weights and misses are shown
         self.rivals: list[Run] = []  # the runs that it is compared with
         self.queue = ReviewQueue(self.project)
+        self._detected: Boxes | None = None  # on the current image
         self._wanted_run: int | None = None
         self._wanted_rivals: list[int] = []
         self._wanted_round: int | None = None
@@ -157,8 +158,12 @@ class Session(QObject):
             self.filter = replace(self.filter, class_id=None)
         self._relist(move)
 
+    def show_rows(self, title: str, rows: Array) -> None:
+        """Browse the objects behind a number, by their rows in the run."""
+        assert self.run
+        self.show_filter(Filter(title, self.run.roster.image_ids[rows], self.run.roster.ids[rows]))
+
     def show_boxes(self, title: str, boxes: Boxes) -> None:
-        """Browse the objects behind a number."""
         self.show_filter(Filter(title, boxes.image_ids, boxes.ids))
 
     def show_filter(self, chosen: Filter) -> None:
@@ -209,11 +214,15 @@ class Session(QObject):
         elif selection:
             self.select(*selection)
 
-    def _read_image(self, image_id: int) -> None:
+    def _read_image(self, image_id: int, detections_too: bool = True) -> None:
+        self._detected = None if detections_too else self._detected
         self.image, self.objects = self.project.image(image_id), self.project.objects_on(image_id)
         self.suggested = {}
         if self.run and self.least_suggested is not None:
-            found = suggestions(self.run, self.image, self.objects, self.least_suggested)
+            detected = self._detected = self.run.fused([image_id]) if self._detected is None else self._detected
+            found = suggestions(
+                self.project, detected[detected.scores >= self.least_suggested], self.image, self.objects
+            )
             self.suggested = {-number: each for number, each in enumerate(found, 1)}
 
     def suggest(self) -> None:
@@ -298,7 +307,7 @@ class Session(QObject):
 
     def _take_edits(self, selection: list[int] | None) -> None:
         assert self.image
-        self._read_image(self.image.id)
+        self._read_image(self.image.id, detections_too=False)
         self.selection = [each for each in self.selection if each > 0] if selection is None else selection
         # One that is being read afresh catches up when it arrives, and may be very far behind until then.
         if not self.errands.busy("labels"):
@@ -319,6 +328,6 @@ def _read_runs(
     ids = [each for each in dict.fromkeys([shown, *rivals]) if each in headings]
     runs = [Run(project, each, before.get(each)) for each in ids]
     if runs:
-        runs[0].read_ahead()
+        _ = runs[0].roster, runs[0].most_telling_round  # worked out here, where nobody waits
     monitor.check()
     return headings, runs, ReviewQueue(project, runs[0].suspects() if runs else None, monitor)

@@ -33,6 +33,8 @@ class Studio(QTabWidget):
         self._last_image_key = f"last_image/{hashlib.sha256(bytes(session.project.folder)).hexdigest()[:16]}"
         if session.listing.position_of(last_image := preferences.recall(self._last_image_key, 0)) is not None:
             session.go_to(last_image)
+        session.reload_labels()  # these read while the widgets are built
+        session.reload_run()
         commands = LabelCommands(session, actions, self)
         self.label = LabelWorkspace(commands)
         self.train = TrainWorkspace(session)
@@ -74,8 +76,6 @@ class Studio(QTabWidget):
         self._enter(0)
         self._list_runs()
         self._show_standing()
-        session.reload_labels()
-        session.reload_run()
 
     def show_workspace(self, place: str) -> None:
         self.setCurrentIndex(WORKSPACES.index(place))

@@ -54,7 +54,7 @@ def slider(least: int, most: int, value: int, explanation: str) -> QSlider:
     widget.setRange(least, most)
     widget.setValue(value)
     widget.setToolTip(explanation)
-    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     widget.setMinimumWidth(90)
     return widget
 

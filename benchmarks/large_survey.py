@@ -21,6 +21,7 @@ from core.settings import TrainSettings
 
 FRAME, CROWDED_FRAME, CROWD = (1920, 1080), (3840, 2160), 1000
 BOXES_AN_IMAGE, ROUNDS, SUSPECT_SHARE = 10, 6, 0.2
+MOST_DETECTIONS = 200  # on one image, as for a real detector
 CLASSES = ("urchin", "scallop", "sea cucumber", "starfish", "crab")
 _DISTINCT_FRAMES = 40  # the other files are links to these, and are decoded like any file
 
@@ -77,13 +78,16 @@ def _store_round(run: Run, number: int, with_suspects: bool) -> None:
     found = rng.random(len(labels)) < 0.85
     near = replace(labels, xyxy=labels.xyxy + rng.normal(0, 4, labels.xyxy.shape), scores=rng.beta(4, 2, len(labels)))
     faint = replace(near, xyxy=labels.xyxy + 60, scores=rng.uniform(0.08, 0.33, len(labels)))
-    weights = np.where(run.snapshot.counted_in("train"), rng.beta(4, 0.6, len(labels)) * 1.2, np.nan)
+    weights = np.where(run.snapshot.counted_in("train"), rng.beta(4, 0.6, len(labels)) * 1.2, np.nan).astype("f4")
     losses = [(step / 40, 1 / (1 + step / 10)) for step in range(1, 41)]
     stage = "NECMA" if number < 5 else "NLCMA"
     finished = Round(number, stage, None, 8, 600, 0.15, 2, 0.7, losses, weights, found, image_seconds=0.01)
     picks = [Pick(each, 0.7, 0.1, 1) for each in range(min(2, number), number + 1)]
     suspects = _suspects(labels, rng) if with_suspects else None
-    run.add_round(finished, Boxes.join([near[found], faint]), picks, suspects, last=with_suspects)
+    detections = Boxes.join([near[found], faint])
+    crowded = np.flatnonzero(detections.image_ids == labels.image_ids[-1])
+    detections = detections[np.delete(np.arange(len(detections)), crowded[MOST_DETECTIONS:])]
+    run.add_round(finished, detections, picks, suspects, last=with_suspects)
 
 
 def _suspects(labels: Boxes, rng: np.random.Generator) -> list[Suspect]:

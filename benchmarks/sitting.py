@@ -28,6 +28,11 @@ PACE_MILLISECONDS = 150  # between a quick person's keys
 PAGES, DECISIONS, DRAG_FRAMES = 100, 100, 200
 
 
+def megabytes(field: str) -> float:
+    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+    return int(line.split()[1]) * 1024 / 1e6
+
+
 class Sitting:
     def __init__(self, folder: Path, launched: float) -> None:
         self.times: dict[str, list[float]] = defaultdict(list)
@@ -57,10 +62,11 @@ class Sitting:
         yield
         self.settle()
         self.idle(PACE_MILLISECONDS)
+        print(f"{name}: {megabytes('VmRSS'):.0f} MB, at most {megabytes('VmHWM'):.0f}", file=sys.stderr)
 
     def idle(self, milliseconds: int) -> None:
         loop = QEventLoop()
-        QTimer.singleShot(milliseconds, Qt.TimerType.PreciseTimer, loop.quit)
+        QTimer.singleShot(milliseconds, loop.quit)
         loop.exec()
 
     def until(self, condition: Callable[[], object]) -> None:
@@ -76,6 +82,9 @@ class Sitting:
         QApplication.processEvents()
 
     def press(self, keys: str) -> None:
+        if QApplication.activeWindow() is not self.window:  # a bare X server gives the keyboard to nobody
+            self.window.activateWindow()
+            self.until(self.window.isActiveWindow)
         QTest.keySequence(self.window.focusWidget() or self.window, QKeySequence(keys))
 
     def visit(self, *keys: str) -> None:
@@ -129,7 +138,7 @@ class Sitting:
     def label_and_review(self) -> None:
         browser, review = self.label.browser, self.studio.review
         with self.phase("paging"):
-            self.idle(500)
+            self.visit("Ctrl+1")
             self.page("page", PAGES)
         with self.phase("filtering and sorting"):
             self.visit("T")
@@ -206,13 +215,11 @@ class Sitting:
 def main() -> None:
     sitting = Sitting(Path(sys.argv[1]), float(sys.argv[2]))
     if "--launch-only" not in sys.argv:
-        sitting.window.activateWindow()
         sitting.label_and_review()
         sitting.train_and_compare()
         sitting.work_during_training()
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
     summary = {name: np.percentile(times, (50, 95, 100)).tolist() for name, times in sitting.times.items()}
-    print(json.dumps({"times": summary, "stalls": sitting.stalls, "peak_mb": int(peak.split()[1]) * 1024 / 1e6}))
+    print(json.dumps({"times": summary, "stalls": sitting.stalls, "peak_mb": megabytes("VmHWM")}))
     sitting.window.close()
 
 

@@ -13,7 +13,7 @@ from app import theme
 from core.boxes import Array, Corners, intersection
 
 SOLID, DASHED, DOTTED = Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine
-_MOST_CAPTIONS = 40  # in view; more would hide the animals
+_ROOM_FOR_A_CAPTION = 12_000  # square pixels of the view; with less, captions would hide the animals
 _MOST_BOLD = 250  # in view; more get thin lines, which are far quicker to draw
 _SHADOW = QColor(0, 0, 0, 130)
 
@@ -68,7 +68,8 @@ class Sheet:
         return [self.shapes[row] for row in rows.tolist()]
 
     def paint(self, painter: QPainter, to_screen: QTransform, view: QRectF) -> None:
-        few = len(self.shapes) <= _MOST_CAPTIONS
+        most_captions = max(view.width() * view.height() / _ROOM_FOR_A_CAPTION, 2)
+        few = len(self.shapes) <= most_captions
         in_view = self.shapes if few else self.touching(to_screen.inverted()[0].mapRect(view))
         crowded = len(in_view) > _MOST_BOLD
         painter.save()
@@ -76,15 +77,16 @@ class Sheet:
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for (faint, colour, line), rects in self._by_pen.items():
             width = 1 if faint or crowded else 2
-            painter.setOpacity(0.7 if faint else 1)
-            if not crowded:
+            if not crowded and line != Qt.PenStyle.NoPen:
+                painter.setOpacity(0.4 if faint else 1)
                 painter.setPen(_pen(_SHADOW, width + 2))  # keeps a light line visible on light sand
                 painter.drawRects(rects)
+            painter.setOpacity(0.6 if faint and crowded else 1)
             painter.setPen(_pen(QColor.fromRgba(colour), width, line))
             painter.drawRects(rects)
         painter.restore()
         captioned = [shape for shape in in_view if shape.caption and not shape.faint]
-        for shape in captioned if len(captioned) <= _MOST_CAPTIONS else ():
+        for shape in captioned if len(captioned) <= most_captions else ():
             _paint_caption(painter, shape, to_screen.mapRect(shape.rect), view)
 
 

@@ -13,7 +13,7 @@ from core.project.store import StoredImage
 
 _ZOOM_STEP = 1.25
 _FEWEST_PIXELS_IN_VIEW = 16
-_SECONDS_FOR_A_NEW_IMAGE = 0.05  # a short wait is calmer than a blank frame
+_SECONDS_FOR_A_NEW_IMAGE = 0.025  # a short wait is calmer than a blank frame
 
 
 def whole(image: StoredImage) -> QRectF:

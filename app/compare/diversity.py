@@ -101,7 +101,7 @@ class DiversityPage(QWidget):
     def _show_pair(self, m: int, n: int) -> None:
         run, self._pair = self._session.run, (m, n)
         assert run
-        found = (run.rounds[number - 1].found[run.validation] for number in (m, n))
+        found = (run.rounds[number - 1].found[run.roster.validation] for number in (m, n))
         self._names = dict(enumerate(["Both found", "Neither", f"Only round {m}", f"Only round {n}"]))
         self.counts.setHorizontalHeaderLabels(list(self._names.values()))
         self.counts.set_rows([[f"{count:,}" for count in ensemble.outcome_counts(*found)]])
@@ -113,7 +113,7 @@ class DiversityPage(QWidget):
     def _show_outcomes(self, wanted: list[int]) -> None:
         run, (m, n) = self._session.run, self._pair
         assert run
-        rows = np.flatnonzero(run.validation)
+        rows = np.flatnonzero(run.roster.validation)
         outcomes = ensemble.outcomes(run.rounds[m - 1].found[rows], run.rounds[n - 1].found[rows])
         chosen = np.concatenate([np.flatnonzero(outcomes == each) for each in wanted])
         title = f"Rounds {m} and {n}: {self._names[wanted[0]].lower() if len(wanted) == 1 else 'found by one'}"

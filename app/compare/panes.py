@@ -37,7 +37,8 @@ class Pane(QWidget):
 
 
 def source_colour(index: int) -> QColor:
-    return theme.nth_colour(index) if index else theme.WHITE
+    others = [colour for colour in map(theme.nth_colour, range(1, 9)) if colour != MISS]
+    return others[(index - 1) % len(others)] if index else theme.WHITE
 
 
 class Panes(QWidget):

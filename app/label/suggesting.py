@@ -15,6 +15,7 @@ from core.events import Event, ImagesSeen, Progress
 from core.jobs import suggesting
 from core.jobs.process import Failed, Outcome
 from core.settings import BEST_DEVICE
+from core.wording import counted
 
 NEXT_TO_LABEL = "What to label next"
 _AHEAD, _ELSEWHERE = 60, 240  # unlabelled images that the detectors look at in one go
@@ -78,7 +79,7 @@ class SuggestionPanel(QWidget):
         if image and unseen and can_look and self._shown.isChecked() and image.id not in self._asked:
             self._look_ahead()
         chosen = sum(each < 0 for each in session.selection)
-        self.accept_button.setText(f"Accept {f'{chosen:,}' if chosen else f'all {len(session.suggested):,}'} (Enter)")
+        self.accept_button.setText(f"Accept {counted(chosen or len(session.suggested), 'suggestion')} (Enter)")
         self.accept_button.setVisible(bool(session.suggested))
         self.status.setText(self._standing(unseen))
         self._bar.setVisible(self._worker is not None)

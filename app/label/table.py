@@ -28,7 +28,7 @@ HEADINGS = {
     "Note": "Press N to write one",
 }
 _DISPLAY, _TOOL_TIP = Qt.ItemDataRole.DisplayRole.value, Qt.ItemDataRole.ToolTipRole.value
-_WIDTHS = (170, 110, 85, 75, 120, 90, 85)
+_WIDTHS = (140, 100, 80, 72, 118, 88, 82)
 
 
 class _Rows(QAbstractTableModel):
@@ -89,6 +89,7 @@ class ObjectTable(QTableView):
         for section, width in enumerate(_WIDTHS):
             self.setColumnWidth(section, width)
         header = self.horizontalHeader()
+        header.resizeSection(len(_WIDTHS), 60)
         header.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorShown(True)
         header.sortIndicatorChanged.connect(self._sort)

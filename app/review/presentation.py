@@ -1,6 +1,6 @@
 """How a suspect looks, in the lists and on the canvas."""
 
-from PySide6.QtCore import QRectF
+from PySide6.QtCore import QRectF, Qt
 
 from app import theme
 from app.canvas.shapes import DASHED, Shape, rect_of
@@ -42,17 +42,17 @@ def suspect_card(session: Session, row: int, large: bool) -> Card:
     image, decided = session.project.image(suspect.image_id), verdict is not Verdict.OPEN
     subject, shapes = session.class_name(suspect.class_id), []
     if suspect.kind is not Kind.MISSING:
-        shapes.append(Shape(rect_of(suspect.corners), session.class_colour(suspect.class_id), subject * large))
-    if large or suspect.kind in (Kind.MISSING, Kind.LOCATION):
-        proposal = proposal_shape(session, suspect)
-        shapes.append(proposal._replace(caption=proposal.caption * large))
-    if suspect.kind is Kind.CLASS and suspect.fix_class_id is not None:
+        shapes.append(Shape(rect_of(suspect.corners), session.class_colour(suspect.class_id)))
+    if suspect.kind in (Kind.MISSING, Kind.LOCATION):
+        shapes.append(proposal_shape(session, suspect)._replace(caption=""))
+    elif large:
+        shapes.append(proposal_shape(session, suspect)._replace(line=Qt.PenStyle.NoPen))
+    if suspect.kind is Kind.CLASS and suspect.fix_class_id is not None and not large:
         subject += f" → {session.class_name(suspect.fix_class_id)}"
-    chance = f"{min(suspect.score, 0.99):.0%}"
-    standing = f"✓ {verdict.name.lower()}" if decided else chance if large else f"{chance} likely"
-    if large:
-        lines = [(f"{TITLES[suspect.kind]} · {standing}", theme.ACCENT if decided else theme.TEXT)]
-    else:
-        lines = [(TITLES[suspect.kind], theme.MUTED if decided else theme.TEXT), (subject, theme.MUTED)]
-        lines.append((standing, theme.ACCENT if decided else theme.MUTED))
-    return Card(image, lines, around(suspect, image, 2.4 if large else 1.8), shapes, faded=decided)
+    standing = f"✓ {verdict.name.lower()}" if decided else f"{min(suspect.score, 0.99):.0%}{' likely' * (not large)}"
+    ink, title = (
+        theme.ACCENT if decided else theme.MUTED,
+        (TITLES[suspect.kind], theme.MUTED if decided else theme.TEXT),
+    )
+    lines = [title, (f"{subject} · {standing}", ink)] if large else [title, (subject, theme.MUTED), (standing, ink)]
+    return Card(image, lines, around(suspect, image, 2.2 if large else 1.8), shapes, faded=decided)

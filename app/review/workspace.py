@@ -44,7 +44,7 @@ class ReviewWorkspace(EmptyOr):
         self.sieve = Sieve(session)
         self.cards = Cards(session.pictures, lambda at: suspect_card(session, self.rows[at], False), QSize(84, 84))
         self.grid = Cards(
-            session.pictures, lambda at: suspect_card(session, self.rows[at], True), QSize(156, 156), 1, many=True
+            session.pictures, lambda at: suspect_card(session, self.rows[at], True), QSize(156, 156), 2, many=True
         )
         self.canvas = LabelCanvas(commands, REVIEW, self._shapes, may_nudge=lambda: self._by_hand)
         self._title, self.reason, self._fix = text(role="heading"), yielding_text(), yielding_text("muted")

@@ -122,6 +122,7 @@ class Controls(QWidget):
         forms = [QFormLayout() for _ in columns]
         for form, fields in zip(forms, columns, strict=True):
             form.setContentsMargins(0, 0, 14, 0)
+            form.setVerticalSpacing(2)
             for title, field, explanation in fields:
                 field.setToolTip(explanation)
                 form.addRow(title, field)

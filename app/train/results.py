@@ -12,7 +12,6 @@ from app.train.past import PastRuns
 from app.train.plots import AccuracyPlot, LossPlot, WeightPlot
 from app.train.timeline import Timeline
 from app.widgets import Table, column, pages, panel, row, split
-from core.boxes import Array
 from core.events import LossMeasured
 from core.project.runs import Round, Run
 from core.wording import clock
@@ -53,7 +52,7 @@ class Results(QWidget):
         self.setLayout(layout)
 
         self.timeline.round_chosen.connect(session.show_round)
-        self.weights.band_clicked.connect(self._show_band)
+        self.weights.band_clicked.connect(lambda name, mask: session.show_rows(f"Weight {name}", mask))
         self.rounds.cellClicked.connect(lambda index: session.show_round(index + 1))
         session.run_changed.connect(self._refresh)
 
@@ -102,7 +101,3 @@ class Results(QWidget):
             missed, title = np.flatnonzero(run.undetected(shown)), f"Undetected in round {shown.number}"
         self.missed.show_rows(title, missed)
         self.pages.setTabText(0, f"{title} ({len(missed):,})" if shown else title)
-
-    def _show_band(self, name: str, mask: Array) -> None:
-        if run := self._session.run:
-            self._session.show_boxes(f"Weight {name}", run.snapshot.objects[mask])

@@ -12,8 +12,8 @@ from core.wording import clock
 
 _GAP = 4
 _PURPOSES = {
-    "NECMA": "sets wrong labels aside",
-    "NLCMA": "learns the hard animals",
+    "NECMA": "sifts the labels",
+    "NLCMA": "learns hard cases",
     "MA": "learns what was missed",
 }
 
@@ -73,11 +73,11 @@ class Timeline(QWidget):
         painter.setBrush(theme.blend(theme.BASE, colour, 0.18 * done))
         painter.drawRoundedRect(rect, 4, 4)
         painter.fillRect(QRectF(rect.left() + 3, rect.bottom() - 6, (rect.width() - 6) * share, 3), colour)
-        second = _PURPOSES.get(stage, "")
+        purpose, second = f": {_PURPOSES[stage]}" if stage in _PURPOSES else "", "under way" if share else "to come"
         if done:
             second = f"AP50 {100 * self._rounds[number - 1].ap50:.1f} · {clock(self._rounds[number - 1].seconds)}"
         metrics, words = painter.fontMetrics(), rect.adjusted(8, 4, -4, 0)
-        for index, (line, ink) in enumerate(((f"{number}  {stage}", colour), (second, theme.MUTED))):
+        for index, (line, ink) in enumerate(((f"{number}  {stage}{purpose}", colour), (second, theme.MUTED))):
             painter.setPen(ink)
             shown = metrics.elidedText(line, Qt.TextElideMode.ElideRight, int(words.width()))
             painter.drawText(words.translated(0, index * metrics.height()), 0, shown)

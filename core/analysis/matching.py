@@ -29,11 +29,14 @@ def overlaps(a: Boxes, b: Boxes, at_least: float, measure: Callable[[Array, Arra
     first = np.searchsorted(b.image_ids[order], a.image_ids, "left")
     counts = np.searchsorted(b.image_ids[order], a.image_ids, "right") - first
     chunk_starts = np.flatnonzero(np.diff(np.cumsum(counts) // _PAIRS_AT_ONCE)) + 1
-    parts = []
+    lefts, rights, parts = b.xyxy[:, 0].copy(), b.xyxy[:, 2].copy(), []
     for rows in np.split(np.arange(len(a)), chunk_starts):
         n = counts[rows]
         rows_a = np.repeat(rows, n)
         rows_b = order[np.repeat(first[rows] - (np.cumsum(n) - n), n) + np.arange(n.sum())]
+        if at_least > 0:  # most pairs lie apart, which one side shows far more cheaply than `measure`
+            near = (np.repeat(a.xyxy[rows, 0], n) < rights[rows_b]) & (np.repeat(a.xyxy[rows, 2], n) > lefts[rows_b])
+            rows_a, rows_b = rows_a[near], rows_b[near]
         amount = measure(a.xyxy[rows_a], b.xyxy[rows_b])
         parts.append(Overlaps(rows_a, rows_b, amount).where(amount >= at_least))
     return Overlaps(*(np.concatenate(column) for column in zip(*parts, strict=True)))

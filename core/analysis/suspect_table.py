@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from safetensors.numpy import load, save
 
 from core.analysis.suspects import Kind, Suspect
 from core.boxes import Array
@@ -87,13 +86,12 @@ class SuspectTable:
         joined = {name: np.concatenate([column, theirs[name]]) for name, column in self._columns().items()}
         return SuspectTable(**joined, reasons=self.reasons + other.reasons)
 
-    def to_bytes(self) -> bytes:
-        return save(self._columns() | {"reasons": np.frombuffer(json.dumps(self.reasons).encode(), np.uint8)})
+    def arrays(self) -> dict[str, Array]:
+        return self._columns() | {"reasons": np.frombuffer(json.dumps(self.reasons).encode(), np.uint8)}
 
     @classmethod
-    def from_bytes(cls, data: bytes, class_names: Mapping[int, str], survivors: Array) -> SuspectTable:
+    def from_arrays(cls, columns: dict[str, Array], class_names: Mapping[int, str], survivors: Array) -> SuspectTable:
         """In terms of today's classes. `survivors` has, at each class id, the class that it is now part of."""
-        columns = load(data)
         reasons = [
             re.sub(r"⟦(\d+)⟧", lambda match: class_names[int(match[1])], reason)
             for reason in json.loads(columns.pop("reasons").tobytes())

@@ -36,7 +36,7 @@ class Facts:
         return self.objects.areas[ids]
 
     def _rows(self, ids: Array) -> Array:
-        return looked_up(self.run.rows_by_id, ids, -1) if self.run else np.full(len(ids), -1)
+        return looked_up(self.run.roster.rows_by_id, ids, -1) if self.run else np.full(len(ids), -1)
 
     def weight(self, ids: Array) -> Array:
         return _picked(self.round.weights if self.round else np.zeros(0), self._rows(ids))

@@ -58,7 +58,7 @@ def named(
     if title == NOTED:
         noted = of_objects(np.array(project.noted("objects"), int))
         return replace(noted, image_ids=np.r_[noted.image_ids, np.array(project.noted("images"), int)])
-    return of_objects(shown[0].snapshot.objects.ids[shown[0].undetected(shown[1])] if shown else np.zeros(0, int))
+    return of_objects(shown[0].roster.ids[shown[0].undetected(shown[1])] if shown else np.zeros(0, int))
 
 
 def _mask(ids: Array, length: int) -> Array:

@@ -36,7 +36,7 @@ def try_out(run: Run, numbers: Sequence[int], monitor: Monitor) -> Trial:
     if not numbers or not set(numbers) <= {each.number for each in run.rounds}:
         raise UserError(f"The members must be among rounds 1 to {len(run.rounds)}.")
     snapshot, members = run.snapshot, run.lambdas_of(numbers)
-    labels, ignored = snapshot.objects[run.validation], snapshot.objects[snapshot.ignored]
+    labels, ignored = snapshot.objects[run.roster.validation], snapshot.objects[snapshot.ignored]
     scores, classes, hits = [], [], []
     for part, each in _in_parts(run, list(members), snapshot.images_in("val"), monitor, "Scoring the members"):
         fused = ensemble.fuse(each, members, run.settings.value("fusion"))

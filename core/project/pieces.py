@@ -1,11 +1,15 @@
 """Storing a run's bulk in short transactions, so that a person's edit never waits long for the project."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from safetensors.numpy import load, save
+
+from core.boxes import Array
 from core.project.store import Project
 
 PIECE_BYTES = 2**20
+_UNDER = "run_id = ? AND name GLOB ?"
 
 
 def in_turns(project: Project, statement: str, batches: Iterable[Sequence[tuple]]) -> None:
@@ -19,19 +23,32 @@ def in_turns(project: Project, statement: str, batches: Iterable[Sequence[tuple]
         gap = min(2 * (time.monotonic() - started), 0.05)
 
 
-def write(project: Project, run_id: int, name: str, data: bytes) -> None:
-    """Not atomic: whatever points to the name must be written afterwards."""
+def write(project: Project, run_id: int, name: str, arrays: Mapping[str, Array]) -> None:
+    """Each array apart, so that it can be read alone. Not atomic: whatever points to the name must come afterwards."""
     remove(project, run_id, name)
-    starts = range(0, len(data), PIECE_BYTES)
-    rows = ([(run_id, name, start, data[start : start + PIECE_BYTES])] for start in starts)
+    documents = ((f"{name}/{key}", save({key: array})) for key, array in arrays.items())
+    rows = (
+        [(run_id, part, start, data[start : start + PIECE_BYTES])]
+        for part, data in documents
+        for start in range(0, len(data), PIECE_BYTES)
+    )
     in_turns(project, "INSERT INTO pieces VALUES (?, ?, ?, ?)", rows)
 
 
-def read(project: Project, run_id: int, name: str) -> bytes:
-    rows = project.db.execute("SELECT data FROM pieces WHERE run_id = ? AND name = ? ORDER BY start", (run_id, name))
-    return b"".join(row[0] for row in rows)
+def read(project: Project, run_id: int, name: str, only: Collection[str] | None = None) -> dict[str, Array]:
+    arrays: dict[str, Array] = {}
+    for (part,) in project.db.execute(
+        f"SELECT DISTINCT name FROM pieces WHERE {_UNDER}", (run_id, f"{name}/*")
+    ).fetchall():
+        key = part.partition("/")[2]  # empty where a migration left all arrays in one document
+        if only is None or key in (*only, ""):
+            rows = project.db.execute(
+                "SELECT data FROM pieces WHERE run_id = ? AND name = ? ORDER BY start", (run_id, part)
+            )
+            arrays |= load(b"".join(row[0] for row in rows))
+    return arrays
 
 
 def remove(project: Project, run_id: int, name: str) -> None:
-    rows = project.db.execute("SELECT rowid FROM pieces WHERE run_id = ? AND name = ?", (run_id, name)).fetchall()
+    rows = project.db.execute(f"SELECT rowid FROM pieces WHERE {_UNDER}", (run_id, f"{name}/*")).fetchall()
     in_turns(project, "DELETE FROM pieces WHERE rowid = ?", ([tuple(row)] for row in rows))

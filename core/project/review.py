@@ -50,7 +50,8 @@ def answer_to(project: Project, suspect: Suspect) -> StoredObject | None:
     """The label that the suspect is about: its own, or for a missing label one that has since been put there."""
     if suspect.kind is not Kind.MISSING:
         return project.find_object(suspect.object_id)
-    new = [each for each in project.objects_on(suspect.image_id) if not (each.crowd or each.id in suspect.neighbours)]
+    near = project.objects_touching(suspect.image_id, suspect.corners)
+    new = [each for each in near if not (each.crowd or each.id in suspect.neighbours)]
     rows = _overlapping([each.corners for each in new], suspect.corners, _SAME_ANIMAL_IOU)
     return new[rows[0]] if rows else None
 

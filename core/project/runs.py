@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load, save
 
 from core.analysis import ensemble
 from core.analysis.ensemble import Pick
@@ -21,11 +20,10 @@ from core.boxes import Array, Boxes
 from core.errors import UserError
 from core.project import pieces
 from core.project.classes import as_merged
-from core.project.snapshot import Snapshot
+from core.project.snapshot import Roster, Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings
 
-_UNCHANGING = ("snapshot", "validation", "rows_by_id")
 _IMAGES_IN_A_TURN = 400
 
 
@@ -124,9 +122,9 @@ class Run(RunHeading):
         self.rounds: list[Round] = []
         if before and before.id == run_id:
             self.rounds = list(before.rounds)
-            vars(self).update({name: value for name, value in vars(before).items() if name in _UNCHANGING})
+            self.roster = before.roster
         for summary in self.summaries[len(self.rounds) :]:
-            arrays: dict[str, Any] = load(pieces.read(project, run_id, f"round {summary['number']}"))
+            arrays: dict[str, Any] = pieces.read(project, run_id, f"round {summary['number']}")
             self.rounds.append(Round(**summary, **arrays))
 
     def through(self, project: Project) -> Run:
@@ -149,25 +147,16 @@ class Run(RunHeading):
                 project.db.execute("DELETE FROM runs WHERE imported ISNULL AND id NOT IN (SELECT run_id FROM rounds)")
             row = {"revision": snapshot.revision, "settings": json.dumps(asdict(settings)), "model": json.dumps(model)}
             run_id = project.insert("runs", row | {"imported": imported})
-        pieces.write(project, run_id, "snapshot", snapshot.to_bytes())
+        pieces.write(project, run_id, "snapshot", snapshot.arrays())
         return cls(project, run_id)
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return Snapshot.from_bytes(self.revision, pieces.read(self.project, self.id, "snapshot"))
+        return Snapshot.from_arrays(self.revision, pieces.read(self.project, self.id, "snapshot"))
 
     @cached_property
-    def validation(self) -> Array:
-        """A mask of the snapshot's objects that scores and Q are taken on."""
-        return self.snapshot.counted_in("val")
-
-    @cached_property
-    def rows_by_id(self) -> Array:
-        """Where each object is in the snapshot and in each round's arrays; -1 for one that is not."""
-        ids = self.snapshot.objects.ids
-        rows = np.full(ids.max(initial=0) + 1, -1, np.int32)
-        rows[ids] = np.arange(len(ids))
-        return rows
+    def roster(self) -> Roster:
+        return Roster(pieces.read(self.project, self.id, "snapshot", Roster.READS))
 
     @cached_property
     def earlier(self) -> Run | None:
@@ -190,9 +179,9 @@ class Run(RunHeading):
         before = project.value("SELECT suspects_round FROM runs WHERE id = ?", self.id)
         # Nothing points to these until the transaction below.
         self.add_detections(number, self.snapshot.images.tolist(), detections)
-        pieces.write(project, self.id, f"round {number}", save(finished.arrays()))
+        pieces.write(project, self.id, f"round {number}", finished.arrays())
         if suspects is not None:
-            pieces.write(project, self.id, f"suspects {number}", SuspectTable.of(suspects).to_bytes())
+            pieces.write(project, self.id, f"suspects {number}", SuspectTable.of(suspects).arrays())
         with project.transaction():
             project.insert("rounds", {"run_id": self.id, "number": number, "summary": json.dumps(finished.summary())})
             listed, settings = json.dumps([asdict(pick) for pick in picks]), json.dumps(asdict(self.settings))
@@ -235,15 +224,10 @@ class Run(RunHeading):
             return len(self.rounds)
         return max(self.rounds, key=lambda r: (np.nanmin(r.weights) < np.nanmax(r.weights), r.ap50)).number
 
-    def read_ahead(self) -> None:
-        """Do now what would otherwise be done at first use, where a person may be waiting."""
-        for name in (*_UNCHANGING, "most_telling_round"):
-            getattr(self, name)
-
     def lambdas_of(self, numbers: Iterable[int]) -> dict[int, float]:
         """Eq. 18 for an ensemble of just these rounds."""
         rounds = [self.rounds[number - 1] for number in dict.fromkeys(numbers)]
-        found = {each.number: each.found[self.validation] for each in rounds}
+        found = {each.number: each.found[self.roster.validation] for each in rounds}
         return ensemble.lambdas_of(list(found), found, {each.number: each.alpha for each in rounds})
 
     def speed(self, numbers: Iterable[int]) -> float | None:
@@ -266,20 +250,20 @@ class Run(RunHeading):
 
     def q_matrix(self) -> Array:
         """Between every two rounds, on validation."""
-        counted = np.flatnonzero(self.validation)
+        counted = np.flatnonzero(self.roster.validation)
         return ensemble.q_matrix([finished.found[counted] for finished in self.rounds])
 
     def undetected(self, finished: Round) -> Array:
         """A mask of the snapshot's objects that the round should have found, and did not."""
-        return ~finished.found & ~self.snapshot.ignored
+        return ~finished.found & ~self.roster.ignored
 
     def suspects(self) -> SuspectTable:
         """The newest round's, most suspect first."""
         project = self.project
         with project.transaction(writing=False):
             number = project.value("SELECT suspects_round FROM runs WHERE id = ?", self.id)
-            data = pieces.read(project, self.id, f"suspects {number}") or SuspectTable.of([]).to_bytes()
-            return SuspectTable.from_bytes(data, project.class_names(), project.surviving_classes())
+            arrays = pieces.read(project, self.id, f"suspects {number}") or SuspectTable.of([]).arrays()
+            return SuspectTable.from_arrays(arrays, project.class_names(), project.surviving_classes())
 
     def seen_among(self, image_ids: Array, numbers: Collection[int]) -> Array:
         """Those of the images for which all these rounds have stored detections, in order."""
@@ -295,5 +279,6 @@ class Run(RunHeading):
 
     def row_of(self, object_id: int) -> int | None:
         """None for an object drawn since the run began."""
-        row = int(self.rows_by_id[object_id]) if object_id < len(self.rows_by_id) else -1
+        rows = self.roster.rows_by_id
+        row = int(rows[object_id]) if object_id < len(rows) else -1
         return row if row >= 0 else None

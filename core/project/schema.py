@@ -2,6 +2,8 @@
 
 import json
 
+lazy from safetensors.numpy import save
+
 lazy from core.analysis.suspect_table import SuspectTable
 lazy from core.analysis.suspects import Kind, Suspect
 
@@ -120,7 +122,7 @@ STEPS = [
     CREATE INDEX touched_by_revision ON touched (revision);
     INSERT INTO touched SELECT DISTINCT image_id, number FROM edits, revision;
 
-    -- A run's large values, named 'snapshot', 'round N' and 'suspects N'. Each is safetensors, cut into pieces.
+    -- A run's large values, under 'snapshot/', 'round N/' and 'suspects N/'. Each is safetensors, cut into pieces.
     CREATE TABLE pieces (
         run_id INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
         name TEXT NOT NULL,
@@ -131,9 +133,9 @@ STEPS = [
     ALTER TABLE runs ADD COLUMN name TEXT;
     ALTER TABLE runs ADD COLUMN chosen TEXT;  -- JSON: an ensemble that a person has put in place of the picks
     ALTER TABLE runs ADD COLUMN suspects_round INTEGER NOT NULL DEFAULT 0;
-    INSERT INTO pieces SELECT run_id, 'snapshot', 0, arrays FROM snapshots;
-    INSERT INTO pieces SELECT run_id, 'round ' || number, 0, arrays FROM rounds;
-    INSERT INTO pieces SELECT run_id, 'suspects 0', 0, suspect_table(json_group_array(json(suspect)))
+    INSERT INTO pieces SELECT run_id, 'snapshot/', 0, arrays FROM snapshots;
+    INSERT INTO pieces SELECT run_id, 'round ' || number || '/', 0, arrays FROM rounds;
+    INSERT INTO pieces SELECT run_id, 'suspects 0/', 0, suspect_table(json_group_array(json(suspect)))
         FROM (SELECT * FROM suspects ORDER BY run_id, rank) GROUP BY run_id;
     DROP TABLE snapshots;
     DROP TABLE suspects;
@@ -144,6 +146,5 @@ STEPS = [
 
 def suspect_table(listed: str) -> bytes:
     """For the third step."""
-    return SuspectTable.of(
-        [Suspect(**fields | {"kind": Kind(fields["kind"])}) for fields in json.loads(listed)]
-    ).to_bytes()
+    suspects = [Suspect(**fields | {"kind": Kind(fields["kind"])}) for fields in json.loads(listed)]
+    return save(SuspectTable.of(suspects).arrays())

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from safetensors.numpy import load, save
 
 from core.analysis.inquiry import Case
 from core.boxes import Array, Boxes
@@ -58,12 +57,11 @@ class Snapshot:
             dismissed=dismissed,
         )
 
-    def to_bytes(self) -> bytes:
-        return save(self.objects.columns() | {name: getattr(self, name) for name in _OWN_ARRAYS})
+    def arrays(self) -> dict[str, Array]:
+        return self.objects.columns() | {name: getattr(self, name) for name in _OWN_ARRAYS}
 
     @classmethod
-    def from_bytes(cls, revision: int, data: bytes) -> Snapshot:
-        arrays = load(data)
+    def from_arrays(cls, revision: int, arrays: dict[str, Array]) -> Snapshot:
         own = {name: arrays.pop(name) for name in _OWN_ARRAYS}
         return cls(revision, Boxes(**arrays), **own)
 
@@ -95,3 +93,17 @@ class Snapshot:
     def counted_in(self, split: str) -> Array:
         """A mask of the split's objects that training and scoring use."""
         return np.isin(self.objects.image_ids, self.images_in(split)) & ~self.ignored
+
+
+class Roster:
+    """Who is in a snapshot, at a fifth of its size. All but `rows_by_id` have a row for each of its objects."""
+
+    READS = ("ids", "image_ids", "flagged", "crowd", "images", "splits")
+
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        self.ids, self.image_ids = arrays["ids"].astype(np.int32), arrays["image_ids"].astype(np.int32)
+        self.ignored: Array = arrays["flagged"] | arrays["crowd"]
+        held_out = arrays["images"][arrays["splits"] == SPLITS.index("val")]
+        self.validation: Array = np.isin(self.image_ids, held_out) & ~self.ignored
+        self.rows_by_id = np.full(self.ids.max(initial=0) + 1, -1, np.int32)  # -1 for one that is not in it
+        self.rows_by_id[self.ids] = np.arange(len(self.ids), dtype=np.int32)

@@ -162,6 +162,9 @@ class Project:
     def objects_on(self, image_id: int) -> list[StoredObject]:
         return self._objects("image_id = ?", image_id)
 
+    def objects_touching(self, image_id: int, corners: Corners) -> list[StoredObject]:
+        return self._objects("image_id = ? AND x1 > ? AND y1 > ? AND x0 < ? AND y0 < ?", image_id, *corners)
+
     def count_on(self, image_id: int) -> int:
         return self.value("SELECT count(*) FROM objects WHERE image_id = ?", image_id)
 

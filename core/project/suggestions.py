@@ -7,8 +7,7 @@ import numpy as np
 from core.analysis.ensemble import suppress
 from core.analysis.matching import MATCH_IOU, overlaps
 from core.boxes import Boxes, Corners, share_inside
-from core.project.runs import Run
-from core.project.store import StoredImage, StoredObject
+from core.project.store import Project, StoredImage, StoredObject
 
 _COVERED_IOU = 0.3  # a suggestion that was accepted and then adjusted must not come back
 
@@ -20,12 +19,10 @@ class Suggestion(NamedTuple):
     score: float
 
 
-def suggestions(run: Run, image: StoredImage, labels: list[StoredObject], least_score: float) -> list[Suggestion]:
-    """Surest first."""
+def suggestions(project: Project, found: Boxes, image: StoredImage, labels: list[StoredObject]) -> list[Suggestion]:
+    """Surest first, from what was `found` on the image."""
     if image.status == "verified":
         return []
-    found = run.fused([image.id])
-    found = found[found.scores >= least_score]
     # An animal gets one suggestion, of its likeliest class.
     found = found[suppress(Boxes.of(found.xyxy, 0, image.id, found.scores, np.arange(len(found))), MATCH_IOU).ids]
 
@@ -36,7 +33,7 @@ def suggestions(run: Run, image: StoredImage, labels: list[StoredObject], least_
         [
             overlaps(found, here([each.corners for each in labels if not each.crowd]), _COVERED_IOU).a,
             overlaps(found, here([each.corners for each in labels if each.crowd]), MATCH_IOU, share_inside).a,
-            overlaps(found, here(run.project.dismissed_on(image.id)), MATCH_IOU).a,
+            overlaps(found, here(project.dismissed_on(image.id)), MATCH_IOU).a,
         ]
     )
     return [

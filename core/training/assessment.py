@@ -46,7 +46,7 @@ def outcomes(
     found[~snapshot.ignored] = matching.found(objects[~snapshot.ignored], detections)
     targets_found = np.zeros(len(targets), bool)
     targets_found[labelled] = matching.found(targets[labelled], detections)
-    weights = np.full(len(snapshot.objects), np.nan)
+    weights = np.full(len(snapshot.objects), np.nan, np.float32)
     found[rows], weights[rows] = targets_found[labelled], lesson.weights[labelled]
     error = boosting.error_rate(lesson.weights, targets_found)
     return weights, found, error, boosting.detector_weight(error, class_count)

@@ -1,19 +1,16 @@
 """The devices that can train, and Fabric on the chosen one."""
 
-import ctypes
 import logging
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 from lightning_fabric import Fabric
 
+from core import allocation
 from core.errors import UserError
 from core.settings import BEST_DEVICE, Device
 from core.wording import counted
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def available() -> list[Device]:
@@ -35,16 +32,9 @@ def fabric_on(wanted: str) -> Fabric:
     if chosen is None:
         raise UserError(f"There is no device {wanted} here. Choose from: {', '.join(names)}.")
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
-    _keep_freed_memory()
+    allocation.hand_back_from(2**25, 2**29)  # faulting large tensors in again would cost a fifth of a CPU's time
     accelerator, _, index = chosen.partition(":")
     return Fabric(accelerator=accelerator, devices=[int(index)] if index else 1, precision="32-true")
-
-
-def _keep_freed_memory() -> None:
-    """glibc hands every large tensor back to the system, and faulting them in again costs a fifth of a CPU's time."""
-    if platform.libc_ver()[0] == "glibc":
-        for option, size in ((_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**29)):
-            ctypes.CDLL(None).mallopt(option, size)
 
 
 def on_device[Module: torch.nn.Module](module: Module, device: torch.device) -> Module:

@@ -93,7 +93,7 @@ def _numbers(rounds: Sequence[Round]) -> list[int]:
 
 
 def _updated(update: Callable[[Array, Array, float], Array], last: Round, trained: Array) -> Array:
-    return update(last.weights[trained], last.found[trained], last.alpha)
+    return update(last.weights[trained].astype(float), last.found[trained], last.alpha)
 
 
 class Ima(Paradigm):

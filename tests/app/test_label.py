@@ -124,14 +124,15 @@ def test_weights_colour_the_boxes_and_filters_find_them(main, trained):
     opened(main, trained)
     session, label = main.studio.session, main.studio.label
     run = session.run
-    QTest.keyClick(label.round, Qt.Key.Key_Home)
+    label.round.setFocus()
+    press(main, "Home")
     choose(label.browser.filter, "Undetected")
     choose(label.browser.split, "train")
     missed = run.snapshot.objects[run.snapshot.counted_in("train") & ~run.rounds[0].found]
     assert set(session.listing.image_ids) == set(missed.image_ids.tolist())
 
     choose(label.browser.filter, "All images")
-    QTest.keyClick(label.round, Qt.Key.Key_Right)
+    press(main, "Right")
     doubted = min(range(len(missed)), key=lambda row: run.rounds[1].weights[run.row_of(missed.ids[row])])
     session.go_to(int(missed.image_ids[doubted]))
     session.select(int(missed.ids[doubted]))
@@ -276,7 +277,7 @@ def test_the_table_sorts_by_what_the_run_says_and_leads_to_the_object(main, trai
     press(main, "T")
     assert sorted(table.rows.ids) == run.snapshot.objects.ids.tolist()
     sort_by(table, "Weight")
-    weights = session.round.weights[run.rows_by_id[table.rows.ids]].astype(np.float32)
+    weights = session.round.weights[run.roster.rows_by_id[table.rows.ids]].astype(np.float32)
     np.testing.assert_array_equal(weights, np.sort(weights))
     sort_by(table, "Rounds missed")
     sort_by(table, "Rounds missed")

@@ -25,7 +25,9 @@ def test_a_run_from_before_a_merge_and_a_rename_speaks_of_todays_classes(trained
         do(project, classes.merge, gone, kept, Monitor())
         do(project, classes.rename, kept, "⟦1⟧ both")
         after = ReviewQueue(project, run.suspects()).undecided()
-        settled = [each for each in before if each.kind is Kind.CLASS and {each.class_id, each.fix_class_id} == {gone, kept}]
+        settled = [
+            each for each in before if each.kind is Kind.CLASS and {each.class_id, each.fix_class_id} == {gone, kept}
+        ]
         assert len(after) == len(before) - len(settled) < len(before)
         assert not any(old_names[gone] in each.reason or old_names[kept] in each.reason for each in after)
         assert gone not in run.fused(run.snapshot.images).class_ids

@@ -33,7 +33,7 @@ suspects = st.builds(
 @given(st.lists(suspects, max_size=4), st.lists(suspects, max_size=4))
 def test_suspects_come_back_from_their_table_as_they_were(first, second):
     table = SuspectTable.of(first).followed_by(SuspectTable.of(second))
-    assert list(SuspectTable.from_bytes(table.to_bytes(), {}, np.arange(10))) == first + second
+    assert list(SuspectTable.from_arrays(table.arrays(), {}, np.arange(10))) == first + second
 
 
 @given(st.lists(st.floats(0, 1e6, width=32) | st.just(math.nan)), st.booleans())
@@ -83,9 +83,11 @@ def test_indexes_and_verdicts_keep_up_with_any_edits(project, seed):
 def test_a_large_value_comes_back_from_its_pieces(project, monkeypatch):
     monkeypatch.setattr(pieces, "PIECE_BYTES", 7)
     run_id = project.insert("runs", {"revision": 0, "settings": "{}", "model": "{}"})
-    for data in (bytes(range(100)), b"shorter than before"):
-        pieces.write(project, run_id, "value", data)
-        assert pieces.read(project, run_id, "value") == data
+    pieces.write(project, run_id, "round 10", {"other": np.zeros(1)})
+    for arrays in ({"a": np.arange(100), "b": np.ones(3, bool)}, {"a": np.zeros((0, 4))}):
+        pieces.write(project, run_id, "round 1", arrays)
+        np.testing.assert_equal(pieces.read(project, run_id, "round 1"), arrays)
+        assert list(pieces.read(project, run_id, "round 1", only=["a"])) == ["a"]
 
 
 def test_disagreement_by_hand():
