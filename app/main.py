@@ -1,6 +1,7 @@
 """The `swipenet-gui` command."""
 
 import argparse
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -32,4 +33,5 @@ def started(arguments: list[str]) -> MainWindow:
     theme.apply(QApplication(arguments))
     window = MainWindow()
     window.show()
+    gc.freeze()  # or each full collection walks all that the libraries have loaded, which is a visible stall
     return window

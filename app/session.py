@@ -35,6 +35,7 @@ class Session(QObject):
     labels_changed = Signal()
     classes_changed = Signal()
     listing_changed = Signal()
+    filter_applied = Signal()  # after that, and after any move to an image that passes
     queue_changed = Signal()  # the suspects themselves, not just their verdicts
     run_changed = Signal()  # a new round, another run, or another round chosen for display
     history_replayed = Signal()
@@ -191,6 +192,7 @@ class Session(QObject):
         self.listing_changed.emit()
         if move and len(self.listing) and self.position is None:
             self.go_to(int(self.listing.image_ids[0]))
+        self.filter_applied.emit()
 
     @property
     def position(self) -> int | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, QThread, Signal
+from PySide6.QtCore import QObject, Qt, QThread, QTimer, Signal
 from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
 
 from app import theme
@@ -14,6 +14,7 @@ from core.jobs.process import Failed, Job, Outcome, Reins, Stopped, Succeeded, o
 from core.project.store import Project
 
 Errand = Callable[[Project, Monitor], Any]
+_MILLISECONDS_UNSEEN = 250
 
 
 class Worker(QThread):
@@ -128,6 +129,9 @@ class JobDialog(QDialog):
         self._worker.reported.connect(self._show)
         self._worker.ended.connect(self._end)
         self._worker.start()
+        if here:  # most of these are over at once, and should not flash a dialog
+            self.setWindowOpacity(0)
+            QTimer.singleShot(_MILLISECONDS_UNSEEN, self, lambda: self.setWindowOpacity(1))
         self.open()
 
     def reject(self) -> None:

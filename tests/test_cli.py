@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import write_coco
+from builders import imported, write_coco, write_image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -93,3 +93,14 @@ def test_evaluate_draws_every_analysis(trained, tmp_path):
     fresh, _, from_clean, _ = (series["y"] for series in charts["learning-curves"]["panels"][0]["series"])
     assert fresh[0] > 1.5 * from_clean[0]
     assert "no class whale" in swipenet("evaluate", trained, "--figures", tmp_path, "--similar", "whale", fails=True)
+
+
+def test_a_run_is_named_given_members_asked_for_suggestions_and_deleted(trained, tmp_path):
+    assert "Run 1: mine; ensemble of 2, 4," in swipenet("run", trained, 1, "--name", "mine", "--members", "2, 4")
+    assert "among rounds 1 to 4" in swipenet("run", trained, 1, "--members", "9", fails=True)
+    imported(trained, write_image(tmp_path / "dive" / "new.jpg").parent)
+    swipenet("suggest", trained, "--out", tmp_path / "next.csv")
+    (row,) = csv.DictReader((tmp_path / "next.csv").read_text("utf-8-sig").splitlines())
+    assert Path(row["image"]).name == "new.jpg"
+    swipenet("run", trained, 1, "--delete")
+    assert "Train first" in swipenet("add-round", trained, fails=True)

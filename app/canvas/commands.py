@@ -30,6 +30,7 @@ class LabelCommands(QObject):
             "flag": self._toggle_flag,
             "note": self._note,
             "deselect": self.deselect,
+            "draw": session.select,  # nothing, so that a number is for the next box and leaves the last alone
             "select_all": lambda: session.select(*(stored.id for stored in session.objects)),
             "next_box": partial(self._select_along, 1),
             "previous_box": partial(self._select_along, -1),

@@ -80,8 +80,8 @@ class DetectionsPage(QWidget):
             return
         self._score_text.setText(f"Score ≥ {self.min_score.value() / 100:.2f}")
         place = "" if session.position is None else f"{session.position + 1:,} of {len(session.listing):,}"
-        listed = f", {session.filter.title.lower()}" * (session.filter.title != EVERYTHING)
-        self._caption.setText(f"{place}{listed} · {session.image.split} · {session.image.path.name}")
+        listed = session.filter.title * (session.filter.title != EVERYTHING and bool(place))
+        self._caption.setText(" · ".join(filter(None, (listed, place, session.image.split, session.image.path.name))))
         sources = self._sources(session.run, session.image.id)
         self.panes.show_sources(sources, overlaid)
         hit, alarm = (theme.GREY, theme.GREY) if overlaid else (HIT, FALSE_ALARM)

@@ -22,7 +22,7 @@ _AHEAD, _ELSEWHERE = 60, 240  # unlabelled images that the detectors look at in 
 
 
 class SuggestionPanel(QWidget):
-    """On reaching an image that the detectors have not seen, it has them look at the next few in the background."""
+    """On nearing an image that the detectors have not seen, it has them look at the next few in the background."""
 
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__()
@@ -76,8 +76,12 @@ class SuggestionPanel(QWidget):
             self._asked_of, self._asked = asked_of, set()
         unseen = bool(run and image and not run.knows(image.id))
         can_look = run is not None and not run.imported and not self._training and self._worker is None
-        if image and unseen and can_look and self._shown.isChecked() and image.id not in self._asked:
-            self._look_ahead()
+        if run and can_look and self._shown.isChecked():
+            soon = session.neighbour(_AHEAD // 4)
+            due = [image] * unseen + [soon] * bool(soon and not soon.labelled and not run.knows(soon.id))
+            if new := {each.id for each in due if each} - self._asked:
+                self._asked |= new
+                self._look_ahead()
         chosen = sum(each < 0 for each in session.selection)
         self.accept_button.setText(f"Accept {counted(chosen or len(session.suggested), 'suggestion')} (Enter)")
         self.accept_button.setVisible(bool(session.suggested))

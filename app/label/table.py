@@ -93,6 +93,7 @@ class ObjectTable(QTableView):
         header.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorShown(True)
         header.sortIndicatorChanged.connect(self._sort)
+        header.sortIndicatorChanged.connect(self.scrollToTop)
         header.sectionPressed.disconnect()  # or a click selects a million cells
         session.listing_changed.connect(self._sort)
         session.run_changed.connect(self._sort)
@@ -120,7 +121,6 @@ class ObjectTable(QTableView):
         self.rows.beginResetModel()
         self.rows.ids, self.rows.texts = ids, {}
         self.rows.endResetModel()
-        self.scrollToTop()
 
     def _take_edits(self) -> None:
         if not self.isVisible():

@@ -37,7 +37,7 @@ class Sieve(QWidget):
         self._counting = QTimer(self, singleShot=True, interval=30)  # after the next suspect is on screen
         self._counting.timeout.connect(self._count)
         self.kind.activated.connect(self.changed)
-        session.listing_changed.connect(self._follow_filter)
+        session.filter_applied.connect(self._follow_filter)
         session.labels_changed.connect(self._counting.start)
         session.queue_changed.connect(self._counting.start)
 

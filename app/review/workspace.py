@@ -39,7 +39,8 @@ class ReviewWorkspace(EmptyOr):
         self.rows: Array = np.zeros(0, int)  # of the queue's table, as listed
         self.position: int | None = None
         self.current: Suspect | None = None
-        self._editing = False
+        self._editing = self._moving_on = False
+        self._listed_from = session.queue
 
         self.sieve = Sieve(session)
         self.cards = Cards(session.pictures, lambda at: suspect_card(session, self.rows[at], False), QSize(84, 84))
@@ -144,8 +145,10 @@ class ReviewWorkspace(EmptyOr):
 
     def _take_queue(self) -> None:
         """A new round reorders the list, but never swaps the suspect under the user's finger."""
-        session = self._session
-        held = session.queue.hold(session.project, self.current) if self.current and self.isVisible() else None
+        session, suspect = self._session, self.current if self.isVisible() else None
+        lifted = suspect and session.queue is self._listed_from and not session.queue.has_subject(suspect)
+        held = session.queue.hold(session.project, suspect) if suspect and not lifted else None
+        moving_on, self._moving_on, self._listed_from = self._moving_on, False, session.queue
         self._relist()
         self.show_content(len(session.queue.order) > 0)
         self._why_empty.setText(
@@ -153,12 +156,17 @@ class ReviewWorkspace(EmptyOr):
             if session.run
             else "Suspects appear here after the first round of training, and labels that you flag at once."
         )
-        if held is not None and (position := self._position_of(held)) is not None:
+        position = None if held is None else self._position_of(held)
+        if (
+            held is not None
+            and position is not None
+            and not (moving_on and self._verdict(position) is not Verdict.OPEN)
+        ):
             self.position, self.current = position, session.queue.table[held]
             self._follow()
             self._describe()
         else:
-            self._present(self._next_open(None))
+            self._present(self._next_open(position))
 
     def _step(self, by: int) -> None:
         position = 0 if self.position is None else self.position + by
@@ -273,6 +281,7 @@ class ReviewWorkspace(EmptyOr):
                 decision(edit, table[table_row])
 
         if len(rows) > MOST_CHANGES_AT_ONCE:
+            self._moving_on = True
             session.edit_at_length(title, change, on_images=True)
         elif session.edit(title, lambda edit: change(edit, Monitor())):
             upcoming = self._next_open(int(chosen[-1]))

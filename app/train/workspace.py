@@ -3,6 +3,7 @@
 import time
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
@@ -67,6 +68,7 @@ class TrainWorkspace(QWidget):
         return len(self._session.images.ids) - len(self._session.images.having("unlabelled"))
 
     def showEvent(self, event: QShowEvent) -> None:
+        self.setFocus()
         if not self._probed:  # it takes a process with torch in it, which not every sitting needs
             self._probed, probe = True, Worker(training.list_devices, self)
             probe.ended.connect(self._offer_devices)
@@ -107,6 +109,7 @@ class TrainWorkspace(QWidget):
         self._worker.start()
         self.notice.clear()
         self.notice.hide()
+        self.setFocus()  # or it passes from the vanishing button to the minutes, where keys would type
         self._hear(Progress("Starting"))
         self._show_standing()
         self.running_changed.emit(True)
@@ -195,8 +198,9 @@ class TrainWorkspace(QWidget):
             each.setEnabled(not stopping)
         self.pause_button.setText("Resume" if self._paused else "Pause")
         self.pause_button.setIcon(theme.icon("play" if self._paused else "pause"))
-        self.review_button.setText(f"Review {counted(int(session.queue.likely.sum()), 'likely error')}")
-        self.review_button.setVisible(run is not None)
+        likely = int(np.count_nonzero(session.queue.likely))
+        self.review_button.setText(f"Review {counted(likely, 'likely error')}")
+        self.review_button.setVisible(likely > 0)
         self.label_button.setVisible(idle and run is not None and len(session.images.having("unlabelled")) > 0)
         if idle:
             self.task.setText(self._ending or self._standing())

@@ -25,6 +25,8 @@ class Outlook(NamedTuple):
         left = f"About {counted(int(float(f'{self.errors_left:.2g}') + 0.5), 'error')} left."
         if not self.next_share:
             return "No suspects are left."
+        if self.errors_left < 0.5 and not self.pays:
+            return "The labels that are left look right."
         if not self.pays:
             return (
                 f"{left} Reviewing has stopped paying: fewer than 1 in {1 / _WORTHWHILE:.0f} of the next is an error."

@@ -94,7 +94,7 @@ def run_in_process(job: Job, listener: Callable[[Event], None], reins: Reins) ->
 
 def _serve(job: Job, connection: Any) -> None:
     if hasattr(os, "nice"):
-        os.nice(5)  # the window comes first
+        os.nice(10)  # the window comes first
     wish = _GO
 
     def should_stop() -> bool:

@@ -13,6 +13,8 @@ from core.events import Monitor
 from core.project.review import Verdict, untouched, verdict
 from core.project.store import Project, State, StoredObject
 
+_BY_HAND = "Flagged by hand."
+
 
 class ReviewQueue:
     """Labels flagged by hand, then a run's suspects by rank, each with its verdict so far.
@@ -67,11 +69,15 @@ class ReviewQueue:
         self.row_of_object = np.full(self.table.object_ids.max(initial=0) + 1, -1, np.int32)
         self.row_of_object[self.table.object_ids[self.order]] = self.order
 
+    def has_subject(self, suspect: Suspect) -> bool:
+        """Whether anything is listed about the same label or place."""
+        return any(_same_subject(self.table[row], suspect) for row in self.rows_on(suspect.image_id).tolist())
+
     def hold(self, project: Project, suspect: Suspect) -> int:
         """The row of a suspect of an earlier round. If need be it is put first, in place of this round's view of it."""
         for row in self.rows_on(suspect.image_id).tolist():
             if _same_subject(other := self.table[row], suspect):
-                if other == suspect or suspect.object_id in self._by_hand:
+                if other == suspect or suspect.object_id in self._by_hand or suspect.reason.startswith(_BY_HAND):
                     return row
                 self._displaced.append(row)
         self._held += self._append([suspect])
@@ -126,8 +132,8 @@ def _same_subject(a: Suspect, b: Suspect) -> bool:
 
 def _flagged(stored: StoredObject, known: Suspect | None) -> Suspect:
     if known and untouched(stored, known):
-        return replace(known, score=1.0, reason=f"Flagged by hand. {known.reason}")
-    return Suspect(Kind.FLAGGED, 1.0, stored.image_id, stored.id, stored.class_id, stored.corners, "Flagged by hand.")
+        return replace(known, score=1.0, reason=f"{_BY_HAND} {known.reason}")
+    return Suspect(Kind.FLAGGED, 1.0, stored.image_id, stored.id, stored.class_id, stored.corners, _BY_HAND)
 
 
 def repairs_of(project: Project, suspects: SuspectTable) -> list[Suspect]:

@@ -118,3 +118,20 @@ def test_a_new_round_does_not_swap_the_suspect_in_view(main, studio, monkeypatch
     assert (studio.review.current, len(studio.review.rows)) == (suspect, len(rest) + 2)
     press(main, "K")
     assert decided(studio) == [0]
+
+
+def test_the_canvas_stays_on_the_suspect_whatever_label_lists(main, studio):
+    studio.session.show_rows("one object", np.array([0]))
+    press(main, "Ctrl+3")
+    choose(studio.review.sieve.split, "train")
+    choose(studio.review.sieve.split, "All")
+    assert studio.session.image.id == studio.review.current.image_id != studio.session.listing.image_ids[0]
+
+
+def test_a_flag_set_and_lifted_in_review_leaves_the_suspect_as_it_was(main, studio):
+    choose(studio.review.sieve.kind, "Nothing there")
+    before = listed(studio)
+    press(main, "D", "F")
+    assert (studio.review.position, studio.review.current.object_id) == (0, before[1].object_id)
+    press(main, "F")
+    assert (listed(studio), studio.review.current) == (before, before[1])
