@@ -55,7 +55,7 @@ COMMANDS = [
     Command("undo", "Edit", "Undo", "Ctrl+Z", "undo", WORKSPACES),
     Command("redo", "Edit", "Redo", "Ctrl+Shift+Z Ctrl+Y", "redo", WORKSPACES),
     Command("draw", "Edit", "Draw a box", "W R", "vector-rectangle", _EDITING, checkable=True),
-    Command("keep_drawing", "Edit", "Go on drawing after each box", "Shift+W", "", _EDITING, remembered=False),
+    Command("keep_drawing", "Edit", "Draw several boxes", "Shift+W", "", _EDITING, checkable=True),
     Command("delete", "Edit", "Delete", "Del Backspace", "trash-can-outline", _EDITING),
     Command("flag", "Edit", "Flag or unflag", "F", "flag-outline", _EDITING),
     Command("note", "Edit", "Write a note…", "N", "note-edit-outline", _EDITING),

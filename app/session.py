@@ -240,6 +240,10 @@ class Session(QObject):
         self.selection = [each for each in ids if each in here]
         self.selection_changed.emit()
 
+    def dims(self, stored: StoredObject) -> bool:
+        """Whether the filter has chosen the current image for other objects than this."""
+        return self.position is not None and not self.listing.admits(stored.id, stored.class_id)
+
     @property
     def selected_labels(self) -> list[StoredObject]:
         ids = set(self.selection)
@@ -262,6 +266,7 @@ class Session(QObject):
             self.selection_changed.emit()  # puts a dragged box back
             return False
         self._take_edits(made)
+        self.said.emit(f"Saved: {title}" if edit.changes else "")
         return True
 
     def edit_at_length(self, title: str, change: Callable[[Edit, Monitor], object], on_images: bool) -> None:
@@ -272,7 +277,7 @@ class Session(QObject):
             with history.editing(project, title, image_id) as edit:
                 change(edit, monitor)
 
-        self._change_much(errand, f"Done: {title}")
+        self._change_much(errand, f"Saved: {title}")
 
     def _change_much(self, errand: Errand, message: str) -> None:
         def take(_: object) -> None:

@@ -81,8 +81,9 @@ class Studio(QTabWidget):
         self.setCurrentIndex(WORKSPACES.index(place))
 
     def _enter(self, index: int) -> None:
-        for name in ("draw", "hide_boxes"):
+        for name in ("keep_drawing", "draw", "hide_boxes"):
             self._actions[name].setChecked(False)
+        self.session.said.emit("")
         self._actions.enter(WORKSPACES[index])
 
     def _share_device(self) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 import qtawesome
@@ -94,6 +95,7 @@ def _paint(name: str) -> None:
     assert isinstance(application, QApplication)
     application.setPalette(palette)
     colours = {key: versions[name] for key, (_, versions) in _THEMED.items()}
+    colours["tick"] = Path(str(files("assets") / "tick.svg")).as_posix()
     application.setStyleSheet(Template((files("assets") / "theme.qss").read_text("utf-8")).safe_substitute(colours))
     announcer.changed.emit()
 

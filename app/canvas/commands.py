@@ -31,7 +31,8 @@ class LabelCommands(QObject):
             "note": self._note,
             "deselect": self.deselect,
             "draw": session.select,  # nothing, so that a number is for the next box and leaves the last alone
-            "select_all": lambda: session.select(*(stored.id for stored in session.objects)),
+            "select_all": self._select_all,
+            "hide_boxes": session.select,
             "next_box": partial(self._select_along, 1),
             "previous_box": partial(self._select_along, -1),
             "copy_on": self._copy_on,
@@ -41,6 +42,33 @@ class LabelCommands(QObject):
             **{f"class_{index + 1}": partial(self.choose_class, index) for index in range(9)},
         }
         actions.on_each(handlers)
+        actions["draw"].toggled.connect(self._follow_drawing)
+        actions.on("keep_drawing", self._draw_several)
+        session.image_changed.connect(self._show_boxes)
+        session.selection_changed.connect(self._show_selection)
+
+    def _draw_several(self) -> None:
+        self.actions["draw"].setChecked(self.actions["keep_drawing"].isChecked())
+        self.session.select()
+
+    def _follow_drawing(self, drawing: bool) -> None:
+        if not drawing:
+            self.actions["keep_drawing"].setChecked(False)
+
+    def _show_selection(self) -> None:
+        if self.session.selection:
+            self._show_boxes()
+
+    def _show_boxes(self) -> None:
+        """Keys must not change what is out of sight."""
+        for name in ("hide_boxes", "overview"):
+            self.actions[name].setChecked(False)
+
+    def _select_all(self) -> None:
+        """The labels that the filter does not dim; or without any, the suggestions."""
+        session = self.session
+        labels = [stored.id for stored in session.objects if not session.dims(stored)]
+        session.select(*labels or session.suggested)
 
     def deselect(self) -> None:
         self.actions["draw"].setChecked(False)
@@ -113,8 +141,10 @@ class LabelCommands(QObject):
             session.edit(f"delete {_boxes(len(session.selection))}", change)
 
     def _accept_suggestions(self) -> None:
-        """Those that are selected, or else all."""
+        """Those that are selected, or else all; but none that cannot be seen."""
         session = self.session
+        if self.actions["hide_boxes"].isChecked() or self.actions["overview"].isChecked():
+            return
         if ids := [box_id for box_id in session.selection if box_id < 0] or list(session.suggested):
 
             def change(edit: Edit) -> list[int]:
@@ -163,4 +193,6 @@ class LabelCommands(QObject):
                 self.session.drawing_class = classes.add(self.session.project, name)
             except EXPECTED_ERRORS as error:
                 self.session.failed.emit(explain(error))
+            else:
+                self.session.select()
             self.session.reload_classes()

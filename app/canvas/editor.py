@@ -158,8 +158,9 @@ class BoxEditor(ImageView):
             if drag.on_click is not None:
                 self.picked.emit(drag.on_click)
         elif drag.outlining and not self._drawing:
-            inside = [shape.object_id for shape in self.sheet.touching(drag.rect) if shape.object_id is not None]
-            self.picked.emit(list({*self._selection, *inside}))
+            inside = [shape for shape in self.sheet.touching(drag.rect) if shape.object_id is not None]
+            inside = [shape for shape in inside if not shape.faint] or inside
+            self.picked.emit(list({*self._selection, *(shape.object_id for shape in inside)}))
         elif drag.handle == BODY or min(drag.rect.width(), drag.rect.height()) >= 1:
             if drag.outlining:
                 self.drawn.emit(corners_of(drag.rect))

@@ -4,8 +4,8 @@ import html
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, Signal
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QPointF, Qt, Signal
+from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from app import theme
@@ -14,6 +14,7 @@ from app.widgets import Legend, column, text
 from core.analysis.charts import Chart, Panel, Style
 
 _MOST_FIGURED_CELLS = 15**2
+_AXIS_HEIGHT = 38  # for two lines of names
 
 
 class PanelPlot(Plot):
@@ -25,7 +26,7 @@ class PanelPlot(Plot):
         self.panel = panel
         self.setLabel("left", html.escape(panel.y_label))
         if panel.categories:
-            self.getAxis("bottom").setTicks([list(enumerate(panel.categories))])
+            self.getAxis("bottom").setHeight(_AXIS_HEIGHT + 18 * bool(panel.x_label))
         if panel.style is Style.MATRIX:
             self._draw_matrix()
             return
@@ -36,6 +37,19 @@ class PanelPlot(Plot):
                 self.addItem(pg.BarGraphItem(x=centres, y0=bottoms, height=heights, width=width, brush=brush, pen=None))
         else:
             self._draw_lines(colours)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if (panel := vars(self).get("panel")) and panel.categories:
+            self._name_categories(panel.categories)
+
+    def _name_categories(self, names: list[str]) -> None:
+        """On two lines by turns if they are too long for one, and then cut short."""
+        metrics, room = self.fontMetrics(), max(self.width() - 70, 1) // len(names)
+        if max(map(metrics.horizontalAdvance, names)) > room:
+            cut = (metrics.elidedText(name, Qt.TextElideMode.ElideRight, 2 * room - 6) for name in names)
+            names = ["\n" * (index % 2) + name for index, name in enumerate(cut)]
+        self.getAxis("bottom").setTicks([list(enumerate(names))])
 
     @property
     def top(self) -> float:

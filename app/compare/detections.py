@@ -81,7 +81,8 @@ class DetectionsPage(QWidget):
         self._score_text.setText(f"Score ≥ {self.min_score.value() / 100:.2f}")
         place = "" if session.position is None else f"{session.position + 1:,} of {len(session.listing):,}"
         listed = session.filter.title * (session.filter.title != EVERYTHING and bool(place))
-        self._caption.setText(" · ".join(filter(None, (listed, place, session.image.split, session.image.path.name))))
+        standing = session.image.split if session.image.labelled else "unlabelled"
+        self._caption.setText(" · ".join(filter(None, (listed, place, standing, session.image.path.name))))
         sources = self._sources(session.run, session.image.id)
         self.panes.show_sources(sources, overlaid)
         hit, alarm = (theme.GREY, theme.GREY) if overlaid else (HIT, FALSE_ALARM)

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QColorDialog, QInputDialog, QListWidget, QListWidgetItem, QWidget
 
 from app import theme
@@ -24,7 +24,7 @@ class ClassPanel(QWidget):
         super().__init__()
         self._session, self._actions = commands.session, commands.actions
         self.names = QListWidget()
-        self.names.setToolTip("Click a class, or press its number, to relabel the selection and draw with it")
+        self.names.setToolTip("Click a class to draw with it, or to change it. Its number relabels the selection.")
         self.names.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.names.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._none_yet = text("None yet. Draw a box, and you are asked for its class.", "muted", wrap=True)
@@ -37,7 +37,7 @@ class ClassPanel(QWidget):
         self.setLayout(column(row(text("Classes", "heading"), STRETCH, *tools), self.names, self._none_yet))
         self.setContentsMargins(0, 0, 0, 0)
         self._actions.on_each(handlers)
-        self.names.clicked.connect(lambda index: commands.choose_class(index.row()))
+        self.names.clicked.connect(self._choose)
         self._session.classes_changed.connect(self._fill)
         self._session.selection_changed.connect(self._follow)
         self._fill()
@@ -63,6 +63,10 @@ class ClassPanel(QWidget):
         ids = list(self._session.classes)
         self.names.setCurrentRow(ids.index(self._current) if self._current in ids else -1)
 
+    def _choose(self, index: QModelIndex) -> None:
+        self._session.drawing_class = list(self._session.classes)[index.row()]
+        self._session.select()
+
     def _change(self, title: str, change: Callable[[Edit, Monitor], None]) -> None:
         self._session.edit_at_length(title, change, on_images=False)
 
@@ -82,7 +86,8 @@ class ClassPanel(QWidget):
         dialog = QInputDialog(self)
         dialog.setWindowTitle(theme.NAME)
         dialog.setOkButtonText("Merge")
-        dialog.setLabelText(f"<p>Give every box of {html.escape(self._session.class_name(class_id))} this class:</p>")
+        name = html.escape(self._session.class_name(class_id).replace("&", "&&"))
+        dialog.setLabelText(f"<p>Give every box of {name} this class:</p>")
         dialog.setComboBoxItems(list(others))
         if dialog.exec():
             into = others[dialog.textValue()]

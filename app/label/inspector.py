@@ -4,8 +4,8 @@ import math
 
 from PySide6.QtWidgets import QWidget
 
-from app.actions import Actions
-from app.session import Session
+from app.canvas.commands import LabelCommands
+from app.canvas.labels import ClassChooser
 from app.widgets import STRETCH, Table, action_button, column, row, text
 from core.project.store import State, StoredObject
 from core.wording import counted
@@ -27,9 +27,11 @@ def weight_text(weight: float) -> str:
 
 
 class Inspector(QWidget):
-    def __init__(self, session: Session, actions: Actions) -> None:
+    def __init__(self, commands: LabelCommands) -> None:
         super().__init__()
-        self._session = session
+        self._session = session = commands.session
+        actions = commands.actions
+        self.relabel = ClassChooser(session, commands.choose_class)
         self._title, self._details = text(role="heading", wrap=True), text(role="muted", wrap=True)
         self.remarks = text(role="notice", wrap=True)
         self.rounds = Table(
@@ -41,7 +43,7 @@ class Inspector(QWidget):
         )
         self._tools = [action_button(actions[name], role="quiet") for name in ("flag", "delete")]
         heading = row(self._title, action_button(actions["note"], role="quiet"), *self._tools, grow=self._title)
-        self.setLayout(column(heading, self._details, self.remarks, self.rounds, STRETCH))
+        self.setLayout(column(heading, self._details, self.relabel, self.remarks, self.rounds, STRETCH))
         session.selection_changed.connect(self._refresh)
 
     def _refresh(self) -> None:
@@ -50,7 +52,7 @@ class Inspector(QWidget):
         self.rounds.set_rows(rounds)
         self.rounds.fit_rows(12)
         self.rounds.setVisible(bool(rounds))
-        for tool in self._tools:
+        for tool in (*self._tools, self.relabel):
             tool.setVisible(bool(session.selection))
         doubts = (
             [s.reason for s in session.queue.undecided(stored.image_id) if s.object_id == stored.id] if stored else []

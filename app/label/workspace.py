@@ -39,7 +39,7 @@ class LabelWorkspace(QWidget):
         self.round = slider(1, 1, 1, "Replays the weights, round by round")
         self.round.setPageStep(1)
         self.round.setFixedWidth(130)
-        self.browser, self.inspector = Browser(session), Inspector(session, actions)
+        self.browser, self.inspector = Browser(session), Inspector(commands)
         self.classes, self.suggestions = ClassPanel(commands), SuggestionPanel(session, actions)
         self.canvas = LabelCanvas(commands, LABEL, self._shapes, may_nudge=lambda: session.selection)
         self.table, self.overview = ObjectTable(session), Overview(session)
@@ -90,10 +90,11 @@ class LabelWorkspace(QWidget):
     def _arrange(self) -> None:
         self.table.setVisible(self._actions["table"].isChecked())
         self._pages.setCurrentIndex(self._actions["overview"].isChecked())
+        if self._actions["overview"].isChecked():
+            self._session.select()
         self.canvas.setFocus()
 
     def _turned(self) -> None:
-        self._actions["overview"].setChecked(False)
         position = self._session.position or 0
         self._heading, self._last_position = -1 if position == self._last_position - 1 else 1, position
         self._prefetching.start()
@@ -134,11 +135,8 @@ class LabelWorkspace(QWidget):
         session, colouring = self._session, self.colouring.currentText()
         if session.image is None:
             return []
-        listed, ids = session.position is not None, np.array([stored.id for stored in session.objects], int)
-        shapes = [
-            label_shape(session, stored, faint=listed and not session.listing.admits(stored.id, stored.class_id))
-            for stored in session.objects
-        ]
+        ids = np.array([stored.id for stored in session.objects], int)
+        shapes = [label_shape(session, stored, faint=session.dims(stored)) for stored in session.objects]
         if colouring == BY_WEIGHT:
             shapes = [
                 shape._replace(colour=theme.weight_colour(weight), caption=f"{shape.caption} {weight_text(weight)}")

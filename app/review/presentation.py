@@ -37,9 +37,21 @@ def proposal_shape(session: Session, suspect: Suspect) -> Shape:
     return Shape(rect_of(suspect.fix_corners or suspect.corners), theme.WHITE, caption, line=DASHED, caption_below=True)
 
 
+def outcome_of(session: Session, row: int) -> str:
+    """In a word or two; empty while it is undecided."""
+    suspect, verdict = session.queue.table[row], session.queue.verdicts[row]
+    if verdict == Verdict.OPEN:
+        return ""
+    if suspect.kind is Kind.MISSING:
+        return "added" if verdict == Verdict.FIXED else "turned down"
+    if verdict == Verdict.KEPT:
+        return "kept"
+    return "fixed" if session.project.find_object(suspect.object_id) else "deleted"
+
+
 def suspect_card(session: Session, row: int, large: bool) -> Card:
-    suspect, verdict = session.queue.table[row], Verdict(int(session.queue.verdicts[row]))
-    image, decided = session.project.image(suspect.image_id), verdict is not Verdict.OPEN
+    suspect, outcome = session.queue.table[row], outcome_of(session, row)
+    image, decided = session.project.image(suspect.image_id), bool(outcome)
     subject, shapes = session.class_name(suspect.class_id), []
     if suspect.kind is not Kind.MISSING:
         shapes.append(Shape(rect_of(suspect.corners), session.class_colour(suspect.class_id)))
@@ -49,7 +61,7 @@ def suspect_card(session: Session, row: int, large: bool) -> Card:
         shapes.append(proposal_shape(session, suspect)._replace(line=Qt.PenStyle.NoPen))
     if suspect.kind is Kind.CLASS and suspect.fix_class_id is not None and not large:
         subject += f" → {session.class_name(suspect.fix_class_id)}"
-    standing = f"✓ {verdict.name.lower()}" if decided else f"{min(suspect.score, 0.99):.0%}{' likely' * (not large)}"
+    standing = f"✓ {outcome}" if decided else f"{min(suspect.score, 0.99):.0%}{' likely' * (not large)}"
     ink, title = (
         theme.ACCENT if decided else theme.MUTED,
         (TITLES[suspect.kind], theme.MUTED if decided else theme.TEXT),

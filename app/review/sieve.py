@@ -68,5 +68,5 @@ class Sieve(QWidget):
             self.progress.setText(
                 f"{decided:,} decided · {likely:,} likely errors · {undecided - likely:,} less likely"
             )
-            self.outlook.setText(str(queue.outlook()))
+            self.outlook.setText((self._session.run and self._session.run.caveat) or str(queue.outlook()))
             self._bar.show_fraction(decided / (decided + likely) if likely else 1)

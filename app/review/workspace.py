@@ -13,11 +13,24 @@ from app.canvas.commands import LabelCommands
 from app.canvas.labels import ClassChooser, LabelCanvas, label_shape
 from app.canvas.shapes import Shape
 from app.cards import Cards
-from app.review.presentation import TITLES, around, proposal_shape, suspect_card
+from app.review.presentation import TITLES, around, outcome_of, proposal_shape, suspect_card
 from app.review.sieve import Sieve
 from app.session import MOST_CHANGES_AT_ONCE
-from app.widgets import STRETCH, EmptyOr, action_button, button, centred, column, panel, row, split, text, yielding_text
-from core.analysis.suspects import Kind, Suspect
+from app.widgets import (
+    STRETCH,
+    EmptyOr,
+    action_button,
+    button,
+    centred,
+    column,
+    confirm,
+    panel,
+    row,
+    split,
+    text,
+    yielding_text,
+)
+from core.analysis.suspects import LIKELY, Kind, Suspect
 from core.boxes import Array
 from core.events import Monitor
 from core.project import edits, review
@@ -26,8 +39,9 @@ from core.project.review import Verdict
 from core.wording import counted
 
 Decision = Callable[[Edit, Suspect], None]
+_MOST_UNLIKELY_UNASKED = 10
+_LETTERS_FOR_CLASSES = 70
 _CONTEXT = 4.5  # the canvas shows this many box sizes around a suspect
-_DECIDED = {Verdict.FIXED: "Fixed.", Verdict.KEPT: "Kept as it is."}
 
 
 class ReviewWorkspace(EmptyOr):
@@ -50,6 +64,7 @@ class ReviewWorkspace(EmptyOr):
         self.canvas = LabelCanvas(commands, REVIEW, self._shapes, may_nudge=lambda: self._by_hand)
         self._title, self.reason, self._fix = text(role="heading"), yielding_text(), yielding_text("muted")
         self._accept = button("Accept the fix (Enter)", actions["accept"].trigger, role="primary")
+        self._numbers = text(role="muted")
         self._why_empty = text(role="muted")
         self._lay_out()
 
@@ -76,7 +91,14 @@ class ReviewWorkspace(EmptyOr):
         session.queue_changed.connect(self._take_queue)
         session.labels_changed.connect(self._describe)
         session.history_replayed.connect(self._follow_history)
+        session.classes_changed.connect(self._list_numbers)
+        self._list_numbers()
         self._take_queue()
+
+    def _list_numbers(self) -> None:
+        names = list(self._session.classes.values())[:9]
+        letters = _LETTERS_FOR_CLASSES // max(len(names), 1)
+        self._numbers.setText("   ".join(f"{number} {name[:letters]}" for number, name in enumerate(names, 1)))
 
     def _lay_out(self) -> None:
         actions = self._actions
@@ -101,7 +123,11 @@ class ReviewWorkspace(EmptyOr):
                 self._why_empty,
                 button("Go to Train", lambda: self._session.workspace_wanted.emit(TRAIN), role="primary"),
             ),
-            panel(column(top, self._pages, about, self._fix, decisions, grow=self._pages)),
+            panel(
+                column(
+                    top, self._pages, about, row(self._fix, self._numbers, grow=self._fix), decisions, grow=self._pages
+                )
+            ),
         )
 
     @property
@@ -145,9 +171,14 @@ class ReviewWorkspace(EmptyOr):
 
     def _take_queue(self) -> None:
         """A new round reorders the list, but never swaps the suspect under the user's finger."""
-        session, suspect = self._session, self.current if self.isVisible() else None
-        lifted = suspect and session.queue is self._listed_from and not session.queue.has_subject(suspect)
-        held = session.queue.hold(session.project, suspect) if suspect and not lifted else None
+        session, held = self._session, None
+        if self.current:
+            under_finger = self.isVisible() and session.queue is not self._listed_from
+            held = (
+                session.queue.hold(session.project, self.current)
+                if under_finger
+                else session.queue.row_about(self.current)
+            )
         moving_on, self._moving_on, self._listed_from = self._moving_on, False, session.queue
         self._relist()
         self.show_content(len(session.queue.order) > 0)
@@ -245,14 +276,19 @@ class ReviewWorkspace(EmptyOr):
         self._accept.setText(f"Accept {counted(undecided, 'fix') if len(chosen) > 1 else 'the fix'} (Enter)")
         self._actions.allow(suspect, "keep", "adjust", "skip")
         if len(chosen) > 1:
-            lines = f"{len(chosen):,} selected", "", "One key decides them all, and one Ctrl+Z takes that back."
+            lines = (
+                f"{len(chosen):,} selected",
+                "",
+                "One key decides all that are undecided, and one Ctrl+Z takes that back.",
+            )
         elif suspect is None or self.position is None:
             lines = "No suspect chosen", "", ""
         else:
             image, stored = session.project.image(suspect.image_id), session.project.find_object(suspect.object_id)
             fix = f"Proposed fix: {suspect.fix_in_words(session.project.class_names())}."
             notes = "".join(f"  Note: {each.note}" for each in (stored, image) if each and each.note)
-            outcome = f"{_DECIDED.get(self._verdict(self.position), fix)}  ({image.path.name}, {image.split}){notes}"
+            done = outcome_of(session, self.rows[self.position])
+            outcome = f"{f'{done.capitalize()}.' if done else fix}  ({image.path.name}, {image.split}){notes}"
             lines = TITLES[suspect.kind], suspect.reason, outcome
         for label, line in zip((self._title, self.reason, self._fix), lines, strict=True):
             label.setText(line)
@@ -268,7 +304,9 @@ class ReviewWorkspace(EmptyOr):
 
     def _decide(self, verb: str, decision: Decision) -> None:
         session, chosen = self._session, self._chosen()
-        if not len(chosen) or (decision is review.accept and not self._accept.isEnabled()):
+        if len(chosen) > 1 or decision is review.accept:  # only a suspect that is chosen alone can be decided anew
+            chosen = chosen[session.queue.verdicts[self.rows[chosen]] == Verdict.OPEN.value]
+        if not len(chosen) or not self._meant(decision, chosen):
             return
         title, table, rows = (
             f"{verb} {counted(len(chosen), 'suspect')}",
@@ -289,6 +327,13 @@ class ReviewWorkspace(EmptyOr):
             if upcoming is None or self._verdict(upcoming) is not Verdict.OPEN:
                 session.said.emit("That was the last one here. Train again to use your fixes, or export them.")
 
+    def _meant(self, decision: Decision, chosen: Array) -> bool:
+        unlikely = int(np.count_nonzero(self._session.queue.table.scores[self.rows[chosen]] < LIKELY))
+        if decision is review.keep or unlikely <= _MOST_UNLIKELY_UNASKED:
+            return True
+        question = f"{unlikely:,} of these {len(chosen):,} suspects are probably no errors. Change them all the same?"
+        return confirm(self, question, "Change them all", "Cancel")
+
     def _relabel(self, index: int) -> None:
         if self._by_hand:
             self._commands.choose_class(index)
@@ -304,6 +349,7 @@ class ReviewWorkspace(EmptyOr):
     def _adjust(self) -> None:
         """Put handles on the label. A missing one is added first, as proposed."""
         self._actions["grid"].setChecked(False)
+        self.canvas.setFocus()
         if suspect := self.current:
             self._editing = True
             if stored := review.answer_to(self._session.project, suspect):

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from functools import partial
 
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
@@ -32,6 +33,8 @@ def settings_in_words(run: RunHeading) -> str:
 
 
 class PastRuns(QWidget):
+    changed = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -104,6 +107,7 @@ class PastRuns(QWidget):
 
     def _carry_out(self, job: partial) -> None:
         def done(report: str) -> None:
+            self.changed.emit()
             self._session.reload_run()
             self._session.said.emit(report)
 

@@ -54,6 +54,7 @@ class TrainWorkspace(QWidget):
         self.notice = text(role="notice", wrap=True)
         self.notice.hide()
         self.results = Results(session)
+        self.results.past.changed.connect(self.forget_ending)
         status = row(self.task, self.time_left, grow=self.task)
         self.setLayout(column(self.controls, self._bar, status, self.notice, self.results, grow=self.results))
         session.run_changed.connect(self._show_standing)
@@ -83,6 +84,8 @@ class TrainWorkspace(QWidget):
 
     def forget_ending(self) -> None:
         self._ending = ""
+        if not self.running:
+            self.notice.hide()
 
     def _offer_devices(self, outcome: Outcome) -> None:
         if isinstance(outcome, Succeeded):
@@ -181,7 +184,8 @@ class TrainWorkspace(QWidget):
             return "Press Start. The first suspects appear after one round, and you can go on editing meanwhile."
         if run.imported:
             return f"Run {run.id} holds imported predictions, so it has no training to show."
-        return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} on validation. {run.noise or ''}"
+        noise = run.caveat or run.noise or ""
+        return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} of 100 on validation. {noise}"
 
     def _show_standing(self) -> None:
         if not self.isVisible():

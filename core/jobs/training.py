@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from core.analysis.outlook import Outlook
 from core.errors import UserError
 from core.events import Monitor, Notice
 from core.jobs.continuing import continuing
@@ -27,14 +26,14 @@ class TrainReport:
     members: list[int]
     ap50: float
     likely_errors: int
-    outlook: Outlook
+    outlook: str
 
     def __str__(self) -> str:
         rounds = f"round{'s' * (len(self.members) > 1)} {', '.join(map(str, self.members))}"
         return (
             f"Run {self.run_id} finished in {clock(self.seconds)}. The ensemble ({rounds}) has AP50 "
-            f"{100 * self.ap50:.1f} on validation. {counted(self.likely_errors, 'likely label error')} to review. "
-            f"{self.outlook}"
+            f"{100 * self.ap50:.1f} of 100 on validation. "
+            f"{counted(self.likely_errors, 'likely label error')} to review. {self.outlook}"
         )
 
 
@@ -80,7 +79,14 @@ def _carry_out(
         trainer = Trainer(project, settings, snapshot, resumed, monitor, started)
         run = trainer.train()
     queue = ReviewQueue(project, run.suspects())
-    return TrainReport(run.id, trainer.seconds, list(run.members), run.ap50, int(queue.likely.sum()), queue.outlook())
+    return TrainReport(
+        run.id,
+        trainer.seconds,
+        list(run.members),
+        run.ap50,
+        int(queue.likely.sum()),
+        run.caveat or str(queue.outlook()),
+    )
 
 
 def _unfinished_run(project: Project) -> Run:

@@ -20,17 +20,17 @@ def add(project: Project, name: str) -> int:
 
 
 def rename(edit: Edit, class_id: int, name: str) -> None:
-    if name.strip() != edit.project.classes()[class_id]:
-        edit.update("classes", class_id, name=_claimed(edit, name))
+    edit.update("classes", class_id, name=_claimed(edit, name, class_id))
 
 
-def _claimed(edit: Edit, name: str) -> str:
+def _claimed(edit: Edit, name: str, by: int | None = None) -> str:
     name = name.strip()
     if not name:
         raise UserError("A class needs a name.")
-    if name in edit.project.classes().values():
-        raise UserError(f"There is already a class called {name}.")
-    if merged := edit.project.value("SELECT id FROM classes WHERE name = ?", name):
+    for class_id, taken in edit.project.classes().items():
+        if class_id != by and taken.casefold() == name.casefold():
+            raise UserError(f"There is already a class called {taken}.")
+    if merged := edit.project.value("SELECT id FROM classes WHERE name = ? AND merged_into NOTNULL", name):
         edit.update("classes", merged, name=f"{name} ({merged})")
     return name
 

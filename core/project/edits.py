@@ -36,7 +36,15 @@ def set_state(edit: Edit, object_id: int, state: State) -> None:
 
 
 def delete_object(edit: Edit, object_id: int) -> None:
+    """An image that came without labels is unlabelled again once its last box has gone, and not background."""
+    project, stored = edit.project, edit.project.find_object(object_id)
     edit.delete("objects", object_id)
+    if stored and not project.count_on(stored.image_id) and project.image(stored.image_id).status == "labelled":
+        query = (
+            "SELECT 1 FROM changes WHERE table_name = 'images' AND row_id = ? AND before ->> 'status' = 'unlabelled'"
+        )
+        if project.value(query, stored.image_id):
+            edit.update("images", stored.image_id, status="unlabelled")
 
 
 def set_note(edit: Edit, table: str, row_id: int, note: str) -> None:

@@ -69,17 +69,17 @@ class ReviewQueue:
         self.row_of_object = np.full(self.table.object_ids.max(initial=0) + 1, -1, np.int32)
         self.row_of_object[self.table.object_ids[self.order]] = self.order
 
-    def has_subject(self, suspect: Suspect) -> bool:
-        """Whether anything is listed about the same label or place."""
-        return any(_same_subject(self.table[row], suspect) for row in self.rows_on(suspect.image_id).tolist())
+    def row_about(self, suspect: Suspect) -> int | None:
+        """That of whatever is listed about the same label or place."""
+        rows = self.rows_on(suspect.image_id).tolist()
+        return next((row for row in rows if _same_subject(self.table[row], suspect)), None)
 
     def hold(self, project: Project, suspect: Suspect) -> int:
         """The row of a suspect of an earlier round. If need be it is put first, in place of this round's view of it."""
-        for row in self.rows_on(suspect.image_id).tolist():
-            if _same_subject(other := self.table[row], suspect):
-                if other == suspect or suspect.object_id in self._by_hand or suspect.reason.startswith(_BY_HAND):
-                    return row
-                self._displaced.append(row)
+        if (row := self.row_about(suspect)) is not None:
+            if self.table[row] == suspect or suspect.object_id in self._by_hand:
+                return row
+            self._displaced.append(row)
         self._held += self._append([suspect])
         self._judge(project, np.array(self._held[-1:]))
         self._rank()

@@ -25,6 +25,7 @@ from core.project.store import Project
 from core.settings import TrainSettings
 
 _IMAGES_IN_A_TURN = 400
+_FEWEST_LABELS_TO_JUDGE = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,6 +212,12 @@ class Run(RunHeading):
         table = np.frombuffer(b"".join(row["detections"] for row in rows), "<f4").reshape(-1, 6)
         counts = [len(row["detections"]) // (6 * table.itemsize) for row in rows]
         return Boxes.of(table[:, :4], table[:, 4], np.repeat([row["image_id"] for row in rows], counts), table[:, 5])
+
+    @property
+    def caveat(self) -> str:
+        """What to say in place of a count of errors, for a run that has had too little to learn from."""
+        few = not self.imported and len(self.roster.ids) < _FEWEST_LABELS_TO_JUDGE
+        return f"With under {_FEWEST_LABELS_TO_JUDGE} labels to learn from, do not trust these detectors' doubts." * few
 
     @property
     def noise(self) -> Rates | None:

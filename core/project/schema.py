@@ -115,6 +115,7 @@ STEPS = [
     ALTER TABLE objects ADD COLUMN note TEXT;
     CREATE INDEX noted_images ON images (id) WHERE note NOTNULL;
     CREATE INDEX noted_objects ON objects (id) WHERE note NOTNULL;
+    CREATE INDEX changes_to_images ON changes (row_id) WHERE table_name = 'images';
     CREATE INDEX undone_edits ON edits (id) WHERE undone;
 
     -- The revision at which each image, or anything on it, was last edited. Lists catch up from here.

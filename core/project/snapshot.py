@@ -43,6 +43,7 @@ class Snapshot:
                 "SELECT id, split, width * height AS area, status FROM images WHERE status != 'unlabelled' ORDER BY id"
             ).fetchall()
             dismissed = np.fromiter(map(tuple, project.db.execute(_DISMISSED)), (np.float64, 6))
+            dismissed[:, 4] = project.surviving_classes()[dismissed[:, 4].astype(int)]
             revision = project.revision
         return cls(
             revision,

@@ -189,6 +189,6 @@ class Trainer:
         picks = assessment.pick_ensemble(snapshot, rounds, candidates, self._settings.value("fusion"), self._repairs)
         run.add_round(finished, detections, picks, suspects, last=number == len(self._paradigm.stages))
         if finished.alpha == 0:
-            chance = f"Round {number} did no better than chance (E {finished.error:.2f})"
-            self._monitor.emit(Notice(f"{chance}, so its alpha is 0 and no weight moves."))
+            missed = f"Round {number} missed {finished.error:.0%} of the labels, which is no better than chance"
+            self._monitor.emit(Notice(f"{missed}, so it moves no weight (its alpha is 0)."))
         self._monitor.emit(RoundFinished(run.id, number, str(finished)))

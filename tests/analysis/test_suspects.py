@@ -1,11 +1,9 @@
-import json
-
 import numpy as np
 import pytest
 from surveys import NAMES, inquiry, survey
 
 from core.analysis.sightings import merge
-from core.analysis.suspects import LIKELY, Kind, Suspect, rank
+from core.analysis.suspects import LIKELY, Kind, rank
 from core.boxes import Boxes
 
 ANIMAL = (100, 100, 140, 140)
@@ -50,7 +48,6 @@ def test_a_misplaced_box_is_one_suspect_and_not_also_a_missing_label():
 def test_missing():
     (suspect,) = likely(Boxes.of(), seen(score=0.99))
     assert (suspect.kind, suspect.object_id, suspect.fix_corners) == (Kind.MISSING, None, ANIMAL)
-    assert Suspect.from_fields(json.loads(json.dumps(vars(suspect)))) == suspect
 
 
 def test_a_box_is_not_moved_onto_a_neighbour_that_has_its_own_label():

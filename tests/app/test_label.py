@@ -105,6 +105,8 @@ def test_a_bare_folder_can_be_labelled_and_names_stay_text(main, qtbot, tmp_path
     assert main.studio.session.image.labelled
     (title,) = (label for label in main.findChildren(QLabel) if label.text() == "<b>eel&")
     assert title.textFormat() == Qt.TextFormat.PlainText
+    press(main, "Del")
+    assert not main.studio.session.image.labelled  # and so is not learnt as background
 
 
 def test_a_dataset_that_cannot_be_read_says_why_and_leaves_the_project_open(main, studio, qtbot, tmp_path):
@@ -168,14 +170,14 @@ def test_several_boxes_are_selected_moved_relabelled_and_deleted_together(main, 
     press(main, "2")
     assert [stored.class_id for stored in project.objects_on(1)] == [2, 2]
     press(main, "Del")
-    assert project.count_on(1) == 0
+    assert (project.count_on(1), session.image.labelled) == (0, True)
     press(main, "Ctrl+Z")
     assert project.count_on(1) == 2
 
 
 def test_clicking_again_and_q_reach_a_box_beneath_another(main, studio):
     canvas, session, picked = studio.label.canvas, studio.session, []
-    press(main, "Shift+W", "W")
+    press(main, "Shift+W")
     drag(canvas, (1, 1), (28, 19))
     drag(canvas, (6, 6), (16, 12))
     press(main, "Esc")
@@ -208,6 +210,7 @@ def test_classes_are_added_renamed_recoloured_and_merged_and_undo_takes_it_back(
     session, names = studio.session, studio.label.classes.names
     type_answer("eel")
     press(main, "Ctrl+N")
+    click(studio.label.canvas, (40, 30))
     click_cell(names, 0)
     type_answer("shore crab")
     press(main, "F2")
@@ -294,3 +297,13 @@ def test_the_table_sorts_by_what_the_run_says_and_leads_to_the_object(main, trai
     assert table.model().index(1, 6).data() == "flagged"
     choose(studio.label.browser.class_filter, session.classes[2])
     assert len(table.rows.ids) == session.project.summary()["classes"][session.classes[2]]
+
+
+def test_keys_change_no_box_that_is_dimmed_or_out_of_sight(main, studio, project):
+    press(main, "Q", "H", "Del", "H", "Q", "O", "Del", "O")
+    assert project.count_on(1) == 2
+    choose(studio.label.browser.class_filter, "urchin")
+    press(main, "H", "Ctrl+A")
+    assert studio.label.canvas.shapes
+    press(main, "Del")
+    assert corners_on(project, 1) == [CRAB]

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from driving import CTRL, SHIFT, choose, click_card, drag, idle, opened, press, settle
+from driving import CTRL, SHIFT, answer_with, choose, click_card, drag, idle, opened, press, settle
 
 from core.analysis.suspect_table import SuspectTable
 from core.analysis.suspects import Kind
 from core.project import history
-from core.project.review import Verdict
+from core.project.review import Verdict, verdict
 from core.project.runs import Run
 from core.project.store import State
 
@@ -56,10 +56,11 @@ def test_a_proposal_can_be_edited_before_it_is_kept(main, studio):
     choose(review.sieve.kind, "Missing")
     suspect = review.current
     x0, y0, x1, y1 = suspect.corners
+    review.cards.setFocus()
     press(main, "E")
     added = studio.session.selected.id
-    drag(review.canvas, (x1, y1), (x1 - 6, y1 - 6))
     press(main, "Alt+Left", "3")
+    drag(review.canvas, (x1 - 1, y1), (x1 - 7, y1 - 6))
     assert review.current == suspect
     press(main, "K")
     stored = studio.session.project.find_object(added)
@@ -105,8 +106,17 @@ def test_a_range_in_the_grid_is_decided_as_one_step_that_survives_a_restart(
     assert (decided(studio), studio.review.grid.isVisible()) == ([1, 2, 4, 5, 6], True)
     press(main, "Ctrl+Z")
     assert (decided(studio), history.next_undo(studio.session.project)) == ([], None)
-    press(main, "Ctrl+A", "Return")
+
+    monkeypatch.setattr("app.review.workspace._MOST_UNLIKELY_UNASKED", 0)
+    kept = studio.review.current
+    press(main, "K")
+    answer_with("Cancel")
+    press(main, "Ctrl+A", "Del")
+    assert len(decided(studio)) == 1
+    answer_with("Change them all")
+    press(main, "Del")
     assert len(decided(studio)) == len(studio.review.rows)
+    assert verdict(studio.session.project, kept) is Verdict.KEPT
 
 
 def test_a_new_round_does_not_swap_the_suspect_in_view(main, studio, monkeypatch):

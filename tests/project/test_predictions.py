@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from builders import coco_document, imported, write_coco
 
@@ -135,8 +136,8 @@ def test_a_noisy_copy_leaves_the_original_and_a_split_to_score_on(sample, tmp_pa
     before = labels(sample)
     assert copy_with_noise(Monitor(), sample, tmp_path / "a", 0.4).mean_iou == pytest.approx(0.46, abs=0.04)
     copy_with_noise(Monitor(), sample, tmp_path / "b", 0.4)
-    assert labels(sample).to_bytes() == before.to_bytes()
-    assert labels(tmp_path / "a").to_bytes() == labels(tmp_path / "b").to_bytes()
+    np.testing.assert_equal(labels(sample).arrays(), before.arrays())
+    np.testing.assert_equal(labels(tmp_path / "a").arrays(), labels(tmp_path / "b").arrays())
     moved = (labels(tmp_path / "a").objects.xyxy != before.objects.xyxy).any(axis=1)
     assert moved.tolist() == before.counted_in("train").tolist()
     for folder, level, complaint in ((sample, 0.4, "already"), (tmp_path / "c", 40, "at most")):

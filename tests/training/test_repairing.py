@@ -109,7 +109,7 @@ def test_a_repaired_export_has_the_undecided_fixes_and_the_project_does_not(trai
         kept, *fixes = repairs_of(project, newest_run(project).suspects())
         with history.editing(project, "keep", kept.image_id) as edit:
             review.keep(edit, kept)
-        before = Snapshot.take(project).to_bytes()
+        before = Snapshot.take(project).arrays()
     plain = export_labels(Monitor(), trained, tmp_path / "plain.json")
     report = export_labels(Monitor(), trained, tmp_path / "repaired.json", repaired=True)
     written = json.loads((tmp_path / "repaired.json").read_text())["annotations"]
@@ -120,7 +120,7 @@ def test_a_repaired_export_has_the_undecided_fixes_and_the_project_does_not(trai
     added, deleted = (sum(getattr(each, name) is None for each in fixes) for name in ("object_id", "fix_corners"))
     assert len(written) == report.boxes == plain.boxes + added - deleted
     with Project(trained) as project:
-        assert Snapshot.take(project).to_bytes() == before
+        np.testing.assert_equal(Snapshot.take(project).arrays(), before)
 
 
 def test_a_repaired_export_needs_a_run(project, tmp_path):

@@ -31,7 +31,7 @@ def run_of(folder, settings=QUICK, **options):
     train(Monitor(events.append), folder, settings, **options)
     with Project(folder) as project:
         run = newest_run(project)
-        assert len(run.snapshot.images)  # loaded while the project is open
+        assert len(run.snapshot.objects) == len(run.roster.ids)  # loaded while the project is open
     return run, [event.text for event in events if isinstance(event, Notice)]
 
 
