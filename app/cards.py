@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from app import theme
@@ -57,6 +57,8 @@ class Cards(QAbstractScrollArea):
         self.selection: Array = np.zeros(0, bool)
         self._anchor = 0
         self._cards: dict[int, Card] = {}
+        self._tiles: dict[int, tuple[object, QPixmap]] = {}  # as last painted, with what each showed
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setProperty("role", "cards")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.verticalScrollBar().setSingleStep(30)
@@ -178,20 +180,33 @@ class Cards(QAbstractScrollArea):
         previews = self._pictures.previews(self, [(card.image, card.shown) for card in self._cards.values()], side)
         with QPainter(self.viewport()) as painter:
             painter.fillRect(view, theme.BASE)
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             if not self.count:
                 painter.setPen(theme.MUTED)
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(view.adjusted(12, 0, -12, 0), flags, self.empty_text)
+            before, self._tiles, cell = self._tiles, {}, self._cell
             for (position, card), preview in zip(self._cards.items(), previews, strict=True):
-                self._paint_card(painter, card, preview, QRectF(self.rect_of(position)), self.selection[position])
+                selected = bool(self.selection[position])
+                contents = card, preview and preview.cacheKey(), selected, cell, side, theme.BASE.rgb()
+                known = before.get(position)
+                tile = known[1] if known and known[0] == contents else self._tile(card, preview, selected)
+                self._tiles[position] = contents, tile
+                painter.drawPixmap(self.rect_of(position).topLeft(), tile)
+
+    def _tile(self, card: Card, preview: QImage | None, selected: bool) -> QPixmap:
+        tile = QPixmap(self._cell * self.devicePixelRatioF())
+        tile.setDevicePixelRatio(self.devicePixelRatioF())
+        tile.fill(theme.SELECTION if selected else theme.BASE)
+        with QPainter(tile) as painter:
+            painter.setFont(self.font())
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            self._paint_card(painter, card, preview, QRectF(QRect(QPoint(), self._cell)), selected)
+        return tile
 
     def _paint_card(self, painter: QPainter, card: Card, preview: QImage | None, cell: QRectF, selected: bool) -> None:
-        if selected:
-            painter.fillRect(cell, theme.SELECTION)
-            if self._many:
-                painter.setPen(QPen(theme.ACCENT, 2))
-                painter.drawRect(cell.adjusted(1, 1, -1, -1))
+        if selected and self._many:
+            painter.setPen(QPen(theme.ACCENT, 2))
+            painter.drawRect(cell.adjusted(1, 1, -1, -1))
         frame, line = QRectF(cell.left() + _PADDING, cell.top() + _PADDING, *self._size.toTuple()), self._line
         if self._lines_below:
             frame.moveLeft(cell.center().x() - frame.width() / 2)

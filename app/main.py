@@ -28,7 +28,7 @@ def main() -> None:
 
 
 def started(arguments: list[str]) -> MainWindow:
-    sys.setswitchinterval(0.001)  # the window's thread waits this long for Python, each time that another has it
+    sys.setswitchinterval(0.0003)  # the window's thread waits this long for Python, each time that another has it
     allocation.hand_back_from(2**21, 2**22)  # or each thread keeps the most that it ever used
     theme.apply(QApplication(arguments))
     window = MainWindow()

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QBuffer, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QImage, QPainter, QResizeEvent
+from PySide6.QtCore import QBuffer, QMarginsF, QPointF, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QPainter, QResizeEvent, QTransform
 from PySide6.QtSvg import QSvgGenerator
-from PySide6.QtWidgets import QFileDialog, QToolButton
+from PySide6.QtWidgets import QFileDialog, QGraphicsItem, QToolButton
 
 from app import theme
 from app.widgets import tell
@@ -21,6 +21,26 @@ _PNG_SCALE = 2
 _KINDS = {"PNG image (*.png)": "png", "SVG drawing (*.svg)": "svg"}
 
 pg.setConfigOptions(antialias=True)
+
+
+class _Figures(QGraphicsItem):
+    """Many short texts as one item, which is far quicker to make than one for each."""
+
+    def __init__(self, bounds: QRectF, texts: list[tuple[QPointF, str, QColor]]) -> None:
+        super().__init__()
+        self._bounds, self._texts = bounds, texts
+
+    def boundingRect(self) -> QRectF:
+        return self._bounds
+
+    def paint(self, painter: QPainter, *_: object) -> None:  # type: ignore[override]
+        to_screen = painter.worldTransform()
+        enlarged = to_screen.m11() / self.sceneTransform().m11()  # when it is saved as PNG
+        painter.setWorldTransform(QTransform.fromScale(enlarged, enlarged))
+        for place, figure, colour in self._texts:
+            painter.setPen(colour)
+            around = QRectF(to_screen.map(place) / enlarged, QSizeF(0, 0)) + QMarginsF(50, 20, 50, 20)
+            painter.drawText(around, Qt.AlignmentFlag.AlignCenter, figure)
 
 
 class Plot(pg.PlotWidget):
@@ -91,11 +111,12 @@ class Plot(pg.PlotWidget):
         span = first - 0.5, first - 0.5 + len(shades)
         cells.setRect(span[0], span[0], len(shades), len(shades))
         self.addItem(cells)
-        for m, line in enumerate(figures):
-            for n, figure in enumerate(line):
-                item = pg.TextItem(figure, theme.ink_on(colours[m][n]), anchor=(0.5, 0.5))
-                item.setPos(first + n, first + m)
-                self.addItem(item)
+        texts = [
+            (QPointF(first + n, first + m), figure, theme.ink_on(colours[m][n]))
+            for m, line in enumerate(figures)
+            for n, figure in enumerate(line)
+        ]
+        self.addItem(_Figures(QRectF(span[0], span[0], len(shades), len(shades)), texts))
         self.invertY(True)
         self.setRange(xRange=span, yRange=span, padding=0)
 

@@ -58,6 +58,8 @@ class Studio(QTabWidget):
         self.setCornerWidget(panel(row(*badges, self.runs, self.display), margin=3))
         preferences.follow_splitters(self)
 
+        self._counting = QTimer(self, singleShot=True, interval=50)  # a tab's new width lays the whole window out anew
+        self._counting.timeout.connect(self._count_errors)
         actions.on("undo", session.undo)
         actions.on("redo", session.redo)
         actions.on("previous", partial(session.step, -1))
@@ -99,9 +101,13 @@ class Studio(QTabWidget):
         )
         self.runs.setEnabled(self.runs.count() > 0)
 
-    def _show_standing(self) -> None:
-        project, likely = self.session.project, np.count_nonzero(self.session.queue.likely)
+    def _count_errors(self) -> None:
+        likely = np.count_nonzero(self.session.queue.likely)
         self.setTabText(WORKSPACES.index(REVIEW), f"{REVIEW} ({likely:,})" if likely else REVIEW)
+
+    def _show_standing(self) -> None:
+        project = self.session.project
+        self._counting.start()
         self._actions.allow(self.session.run, "export_suspects")
         self._actions.allow(self.session.run and not self.session.run.imported, "predict")
         for name, step in (("undo", history.next_undo(project)), ("redo", history.next_redo(project))):

@@ -172,14 +172,18 @@ class Sitting:
 
     def train_and_compare(self) -> None:
         compare = self.studio.compare
-        with self.phase("Train and Compare"):
-            self.visit("Ctrl+2", "Ctrl+4", "D", "D")
+        with self.phase("opening Train"):
+            self.visit("Ctrl+2")
+            self.idle(1000)
+        with self.phase("comparing"):
+            self.visit("Ctrl+4", "D", "D")
             table = compare.detections.members.table
             self.click(table.viewport(), table.visualItemRect(table.cell(0)).topLeft() + QPoint(12, 12))
             self.settle()
-            self.visit("Ctrl+1")
-            compare.pages.setCurrentIndex(1)
-            self.visit("Ctrl+4", "Ctrl+2")
+            self.idle(PACE_MILLISECONDS)
+            self.click(compare.pages.tabBar(), compare.pages.tabBar().tabRect(1).center())
+            self.idle(3 * PACE_MILLISECONDS)
+            self.visit("Ctrl+2")
 
     def work_during_training(self) -> None:
         """Real training takes both cores, on small inputs so that its cache fits. Then a round's results arrive."""

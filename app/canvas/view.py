@@ -1,5 +1,7 @@
 """An image with shapes on it, which can be zoomed and panned."""
 
+import time
+
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform, QWheelEvent
 from PySide6.QtWidgets import QWidget
@@ -13,7 +15,7 @@ from core.project.store import StoredImage
 
 _ZOOM_STEP = 1.25
 _FEWEST_PIXELS_IN_VIEW = 16
-_SECONDS_FOR_A_NEW_IMAGE = 0.025  # a short wait is calmer than a blank frame
+_SECONDS_FOR_A_NEW_IMAGE = 0.035  # a short wait is calmer than a blank frame
 
 
 def whole(image: StoredImage) -> QRectF:
@@ -32,7 +34,7 @@ class ImageView(QWidget):
         self.bounds = QRectF(0, 0, 1, 1)
         self.region = self.bounds  # the part of the image that is fitted into the widget
         self.message = "No image"
-        self._patience = 0.0
+        self._wait_until = 0.0
         self._backdrop = QPixmap()
         self._backdrop_of: object = None
         self._grabbed_at: QPointF | None = None
@@ -47,7 +49,7 @@ class ImageView(QWidget):
 
     def show_image(self, image: StoredImage | None) -> None:
         if image and (self.image is None or image.id != self.image.id):
-            self.image, self.message, self._patience = image, "", _SECONDS_FOR_A_NEW_IMAGE
+            self.image, self.message, self._wait_until = image, "", time.monotonic() + _SECONDS_FOR_A_NEW_IMAGE
             self.bounds = self.region = whole(image)
             self._pictures.turn_to(image)
             self.update()
@@ -99,13 +101,14 @@ class ImageView(QWidget):
         return self.sheet
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        patience = max(self._wait_until - time.monotonic(), 0)
         try:
             self.picture = (
-                self._pictures.frame(self.image, self._scale_of(self.region), self._patience) if self.image else None
+                self._pictures.frame(self.image, self._scale_of(self.region), patience) if self.image else None
             )
         except UnreadableImage as error:
             self.picture, self.message = None, str(error)
-        self._patience, ratio = 0, self.devicePixelRatioF()
+        ratio = self.devicePixelRatioF()
         picture = self.picture.cacheKey() if self.picture else self.message
         contents = picture, self.still, self.region, self.size(), ratio, theme.BASE.rgb()
         if contents != self._backdrop_of:

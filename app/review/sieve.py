@@ -34,7 +34,7 @@ class Sieve(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         self.setLayout(layout)
 
-        self._counting = QTimer(self, singleShot=True, interval=30)  # after the next suspect is on screen
+        self._counting = QTimer(self, singleShot=True, interval=60)  # after the next suspect is on screen
         self._counting.timeout.connect(self._count)
         self.kind.activated.connect(self.changed)
         session.filter_applied.connect(self._follow_filter)

@@ -68,7 +68,7 @@ class ReviewWorkspace(EmptyOr):
         self._why_empty = text(role="muted")
         self._lay_out()
 
-        self._prefetching = QTimer(self, singleShot=True, interval=20)
+        self._prefetching = QTimer(self, singleShot=True, interval=30)
         self._prefetching.timeout.connect(self._prefetch)
         handlers: Handlers = {
             "accept": partial(self._decide, "accept", review.accept),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
@@ -51,6 +52,8 @@ class Results(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         self.setLayout(layout)
 
+        self._plotting = QTimer(self, singleShot=True, interval=20)  # together with the rest, it would be a stall
+        self._plotting.timeout.connect(self._plot)
         self.timeline.round_chosen.connect(session.show_round)
         self.weights.band_clicked.connect(lambda name, mask: session.show_rows(f"Weight {name}", mask))
         self.rounds.cellClicked.connect(lambda index: session.show_round(index + 1))
@@ -70,14 +73,25 @@ class Results(QWidget):
             self.loss.extend(event.round, event.stage, [(event.position, event.loss)])
             self.timeline.advance(event.round, event.position)
 
+    @property
+    def _shown(self) -> tuple[Run | None, Round | None]:
+        run = self._session.run
+        if run is None or run.imported or self._live_run not in (None, run.id):
+            return None, None
+        return run, self._session.round
+
     def _refresh(self) -> None:
         if not self.isVisible():
             return
-        run, shown = self._session.run, self._session.round
-        if run is None or run.imported or self._live_run not in (None, run.id):
-            run = shown = None
+        run, shown = self._shown
         rounds = run.rounds if run else []
         self.timeline.show_rounds(rounds, shown.number if shown else None, self._planned)
+        self._plotting.start()
+        self._list_round(run, shown)
+
+    def _plot(self) -> None:
+        run, shown = self._shown
+        rounds = run.rounds if run else []
         self.loss.show_rounds(rounds)
         self._live_losses = [each for each in self._live_losses if each.round > len(rounds)]
         for number in dict.fromkeys(each.round for each in self._live_losses):
@@ -86,6 +100,9 @@ class Results(QWidget):
             self.timeline.advance(number, own[-1].position)
         self._accuracy.show_rounds(rounds)
         self.weights.show_round(shown)
+
+    def _list_round(self, run: Run | None, shown: Round | None) -> None:
+        rounds = run.rounds if run else []
         self.rounds.set_rows(
             [
                 [

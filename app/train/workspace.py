@@ -4,7 +4,7 @@ import time
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
@@ -33,6 +33,8 @@ class TrainWorkspace(QWidget):
         self._session = session
         self._worker: Worker | None = None
         self._probed = False
+        self._probing = QTimer(self, singleShot=True, interval=400)  # once the page is drawn
+        self._probing.timeout.connect(self._probe)
         self._suggested_minutes = suggested_minutes(self._labelled_count)
         self._ending = ""  # how training ended, until the user turns to something else
         self.start_button = button("Start", self.start, "play", "primary")
@@ -71,9 +73,8 @@ class TrainWorkspace(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self.setFocus()
         if not self._probed:  # it takes a process with torch in it, which not every sitting needs
-            self._probed, probe = True, Worker(training.list_devices, self)
-            probe.ended.connect(self._offer_devices)
-            probe.start()
+            self._probed = True
+            self._probing.start()
         if self.controls.minutes.value() == self._suggested_minutes:
             self._suggested_minutes = suggested_minutes(self._labelled_count)
             self.controls.minutes.setValue(self._suggested_minutes)
@@ -86,6 +87,11 @@ class TrainWorkspace(QWidget):
         self._ending = ""
         if not self.running:
             self.notice.hide()
+
+    def _probe(self) -> None:
+        probe = Worker(training.list_devices, self)
+        probe.ended.connect(self._offer_devices)
+        probe.start()
 
     def _offer_devices(self, outcome: Outcome) -> None:
         if isinstance(outcome, Succeeded):

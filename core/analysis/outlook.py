@@ -10,7 +10,7 @@ from core.wording import counted
 
 _NEXT = 20  # suspects
 _WORTHWHILE = 0.2  # the share of them that must be errors
-_FIRMNESS = 8.0  # how firmly the scores stand against the first few verdicts
+_FIRMNESS = 5.0  # how firmly the scores stand against the first few verdicts
 
 
 class Outlook(NamedTuple):

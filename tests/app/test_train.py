@@ -2,7 +2,19 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from driving import answer_with, click_cell, click_plot, name_file, opened, press, push, settle, turn_to, type_answer
+from driving import (
+    answer_with,
+    click_cell,
+    click_plot,
+    idle,
+    name_file,
+    opened,
+    press,
+    push,
+    settle,
+    turn_to,
+    type_answer,
+)
 from PIL import Image
 
 from core.analysis.ensemble import Pick
@@ -31,6 +43,7 @@ def test_the_timeline_chooses_the_round_whose_weights_and_misses_are_shown(studi
 
 def test_plots_are_saved_as_png_and_svg(studio, tmp_path):
     plot = studio.train.results.weights
+    idle(60)
     for name in ("weights.png", "weights.svg"):
         name_file(tmp_path / name)
         push(plot.save_button)

@@ -48,7 +48,7 @@ def test_open_train_review_compare_export(main, qtbot, sample, tmp_path, device)
     drawn = session.selected
     qtbot.waitUntil(lambda: not studio.train.running, timeout=PATIENCE)
     press(main, "Ctrl+2")
-    assert len(studio.train.results.loss.curves) == studio.train.results.rounds.rowCount() == 3
+    qtbot.waitUntil(lambda: len(studio.train.results.loss.curves) == studio.train.results.rounds.rowCount() == 3)
     assert session.run.row_of(drawn.id) is None  # the run kept to the labels that it started with
 
     press(main, "Ctrl+3")

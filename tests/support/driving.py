@@ -82,7 +82,8 @@ def drag(canvas, start, end, modifier=PLAIN):
 
 
 def click_plot(plot, x, y):
-    idle(30)  # a plot lays itself out when it is painted
+    idle(60)  # a plot is drawn a moment after its page,
+    idle(10)  # and lays itself out when it is painted
     push(plot.viewport(), plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y))))
 
 
