@@ -33,7 +33,7 @@ class _Figures(QGraphicsItem):
     def boundingRect(self) -> QRectF:
         return self._bounds
 
-    def paint(self, painter: QPainter, *_: object) -> None:  # type: ignore[override]
+    def paint(self, painter: QPainter, *_: object) -> None:
         to_screen = painter.worldTransform()
         enlarged = to_screen.m11() / self.sceneTransform().m11()  # when it is saved as PNG
         painter.setWorldTransform(QTransform.fromScale(enlarged, enlarged))

@@ -22,6 +22,8 @@ class Notice:
 
 @dataclass(frozen=True)
 class RunStarted:
+    """Sent again if the plan changes."""
+
     run_id: int
     stages: list[str]  # of each round that is planned
 

@@ -44,7 +44,7 @@ def corners_of(rect: QRectF) -> Corners:
     return round(rect.left(), 2), round(rect.top(), 2), round(rect.right(), 2), round(rect.bottom(), 2)
 
 
-def _pen(colour: QColor, width: int, line: Qt.PenStyle = SOLID) -> QPen:
+def _pen(colour: QColor, width: float, line: Qt.PenStyle = SOLID) -> QPen:
     pen = QPen(colour, width, line, Qt.PenCapStyle.FlatCap, Qt.PenJoinStyle.MiterJoin)
     pen.setCosmetic(True)
     return pen
@@ -72,17 +72,18 @@ class Sheet:
         few = len(self.shapes) <= most_captions
         in_view = self.shapes if few else self.touching(to_screen.inverted()[0].mapRect(view))
         crowded = len(in_view) > _MOST_BOLD
+        ratio = painter.device().devicePixelRatioF()  # these pens count in device pixels
         painter.save()
         painter.setTransform(to_screen, combine=True)
         painter.setBrush(Qt.BrushStyle.NoBrush)
         for (faint, colour, line), rects in self._by_pen.items():
-            width = 1 if faint or crowded else 2
+            width = 1 if faint else 2
             if not crowded and line != Qt.PenStyle.NoPen:
                 painter.setOpacity(0.4 if faint else 1)
-                painter.setPen(_pen(_SHADOW, width + 2))  # keeps a light line visible on light sand
+                painter.setPen(_pen(_SHADOW, (width + 2) * ratio))  # keeps a light line visible on light sand
                 painter.drawRects(rects)
             painter.setOpacity(0.6 if faint and crowded else 1)
-            painter.setPen(_pen(QColor.fromRgba(colour), width, line))
+            painter.setPen(_pen(QColor.fromRgba(colour), 1 if crowded else width * ratio, line))
             painter.drawRects(rects)
         painter.restore()
         captioned = [shape for shape in in_view if shape.caption and not shape.faint]

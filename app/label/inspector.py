@@ -2,6 +2,7 @@
 
 import math
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from app.canvas.commands import LabelCommands
@@ -41,6 +42,7 @@ class Inspector(QWidget):
                 "Result": "Whether the round's detector found it, with the same class and an IoU of 0.5 or more",
             }
         )
+        self.rounds.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._tools = [action_button(actions[name], role="quiet") for name in ("flag", "delete")]
         heading = row(self._title, action_button(actions["note"], role="quiet"), *self._tools, grow=self._title)
         self.setLayout(column(heading, self._details, self.relabel, self.remarks, self.rounds, STRETCH))

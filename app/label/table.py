@@ -81,7 +81,7 @@ class ObjectTable(QTableView):
         super().__init__()
         self._session, self._following = session, False
         self.rows = _Rows(session, self)
-        self._highest_id = 0
+        self._highest_id, self._just_shown = 0, False
         self.setModel(self.rows)
         style_table(self)
         self.setTabKeyNavigation(False)
@@ -101,6 +101,7 @@ class ObjectTable(QTableView):
         session.selection_changed.connect(self._follow)
 
     def showEvent(self, event: QShowEvent) -> None:
+        self._just_shown = True
         self._sort()
 
     def _sort(self) -> None:
@@ -121,6 +122,9 @@ class ObjectTable(QTableView):
         self.rows.beginResetModel()
         self.rows.ids, self.rows.texts = ids, {}
         self.rows.endResetModel()
+        if self._just_shown:
+            self._just_shown = False
+            self._follow()
 
     def _take_edits(self) -> None:
         if not self.isVisible():

@@ -13,8 +13,8 @@ from core.wording import counted
 _LEAST_EPOCHS = 1.0  # a run that cannot manage this is refused
 USEFUL_EPOCHS = 4.0  # a round with fewer misses so many objects that the next weights mean little
 USEFUL_EPOCHS_WHEN_WARM = 1.5
-AMPLE_SHARE = 0.7  # of the epochs that a round has without a budget
-_FEWEST_AMPLE_ROUNDS = 3  # a scout, and one of each stage
+_AMPLE_SHARE = 0.7  # of the epochs that a round has without a budget
+_SLOW_TO_LEARN = 0.3  # the scout's E
 MOST_SHARE_FOR_TRANSFORMER = 0.4  # on the plain views
 _MOST_SHARE_FOR_VIEWS = 0.25
 _MOST_SHARE_IN_RESERVE = 0.2
@@ -31,7 +31,6 @@ class Costs:
     assessment: float  # to run a round's detector on every image, rank the suspects and store it all
     guessed: bool = False  # `assessment` was timed on a barely trained detector, which finds less
     useful_epochs: float = USEFUL_EPOCHS
-    ample_epochs: float = 0.0  # to give each round this many, it pays to have fewer rounds
 
 
 @dataclass(frozen=True)
@@ -63,19 +62,6 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int, fewest
     round_count = max((count for count in range(fewest, wanted + 1) if needed(count) <= spare), default=fewest)
     for_views = min(_MOST_SHARE_FOR_VIEWS * 60 * minutes_given, spare - needed(round_count))
     view_count = 1 + sum(sum(costs.views[1 : n + 1]) <= max(for_views, 0) for n in range(1, len(costs.views)))
-
-    def ample(round_count: int) -> float:
-        epochs = (round_count - 0.5) * costs.ample_epochs  # the scout is half as long
-        return round_count * costs.assessment + epochs * costs.epoch + sum(costs.views[1:view_count])
-
-    counts = range(_FEWEST_AMPLE_ROUNDS, round_count + 1)
-    if (fewer := max((count for count in counts if ample(count) <= spare), default=counts.start)) < round_count:
-        return Plan(
-            view_count,
-            fewer,
-            f"In this time, {fewer} long rounds do better than {wanted} short ones. "
-            f"All {wanted} need about {minutes(ample(wanted))}.",
-        )
     if needed(wanted) <= spare:
         return Plan(view_count, round_count)
     rounds = counted(round_count, "round" if needed(round_count) <= spare else "rough round")
@@ -85,6 +71,14 @@ def plan(costs: Costs, seconds: float, minutes_given: float, wanted: int, fewest
 def rounds_that_fit(seconds: float, costs: Costs) -> int:
     """Of the roughest kind."""
     return int((seconds - _SECONDS_TO_FINISH) // (costs.assessment + _LEAST_EPOCHS * costs.epoch))
+
+
+def rounds_after_scout(seconds: float, costs: Costs, most_epochs: float, scout_error: float, planned: int) -> int:
+    """Fewer and longer ones for data that is slow to learn. On other data, long rounds only learn errors by heart."""
+    if scout_error < _SLOW_TO_LEARN:
+        return planned
+    ample = int((seconds - _SECONDS_TO_FINISH) // (costs.assessment + _AMPLE_SHARE * most_epochs * costs.epoch))
+    return min(max(ample, 2), planned)  # one of each stage
 
 
 def round_seconds(seconds: float, efforts: Sequence[float], costs: Costs) -> float:

@@ -76,9 +76,6 @@ def outline(
     costs = preparation.measure_costs(fabric, spec, probe, recipe_for(settings), stock, probed, snapshot)
     if settings.continues is not None:
         costs = replace(costs, useful_epochs=budget.USEFUL_EPOCHS_WHEN_WARM)
-    elif not resumed and settings.repairs and settings.has_default_rounds:
-        most_epochs = recipe_for(settings).most_epochs(len(snapshot.images_in("train")))
-        costs = replace(costs, ample_epochs=budget.AMPLE_SHARE * most_epochs)
     settings = settings.explicit()
     paradigm = paradigm_for(settings)
     if settings.minutes is not None:

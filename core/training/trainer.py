@@ -42,6 +42,7 @@ class Trainer:
         outline = planning.outline(project, settings, snapshot, resumed, self._fabric, self._clock, monitor)
         self._settings, self._spec, self._paradigm = outline.settings, outline.spec, outline.paradigm
         self._stock, self._costs, self._recipe = outline.stock, outline.costs, recipe_for(settings)
+        self._rounds_are_free = settings.minutes is not None and settings.has_default_rounds and not resumed
         self._done = len(resumed.rounds) if resumed else 0
         self._most_epochs = settings.epochs or self._recipe.most_epochs(len(snapshot.images_in("train")))
 
@@ -54,7 +55,7 @@ class Trainer:
                 raise UserError(f"{problem}.")
             monitor.emit(Notice(f"{problem}. Training goes on without them."))
         self.run = resumed or Run.start(project, self._settings, asdict(self._spec), snapshot)
-        monitor.emit(RunStarted(self.run.id, [stage.name for stage in self._paradigm.stages]))
+        self._announce_plan()
         if self.run.earlier and not resumed:
             monitor.emit(Notice(f"This run builds on what run {self.run.earlier.id} has learnt."))
         self._repairs = self._repairs_so_far()
@@ -89,6 +90,8 @@ class Trainer:
             hurried = self._settings.minutes and not self._done and len(self._paradigm.stages) > 1
             view_count = 1 if stage.scout or (hurried and not self.run.earlier) else len(self._stock.wanted)
             self._fill(view_count, light)
+            if self._done == 1 and self._paradigm.stages[0].scout and self._rounds_are_free:
+                self._lengthen_rounds()
             self._keep_to_budget()
             self._round(lesson, devices.on_device(detector, self._fabric.device), light, view_count)
             self._done += 1
@@ -103,6 +106,20 @@ class Trainer:
         light = stage.scout or len(self._stock.supply.stores) == 1
         return checkpoints.untrained_detector(self.run.project, self._spec, self._settings.mil, light), light
 
+    def _lengthen_rounds(self) -> None:
+        planned = len(self._paradigm.stages)
+        count = 1 + budget.rounds_after_scout(
+            self._clock.left, self._costs, self._most_epochs, self.run.rounds[0].error, planned - 1
+        )
+        if count < planned:
+            self._settings = self.run.settings = self._paradigm.shortened(count)
+            self._paradigm = paradigm_for(self._settings)
+            self._monitor.emit(Notice(f"These animals are slow to learn, so the time goes to {count} longer rounds."))
+            self._announce_plan()
+
+    def _announce_plan(self) -> None:
+        self._monitor.emit(RunStarted(self.run.id, [stage.name for stage in self._paradigm.stages]))
+
     def _keep_to_budget(self) -> None:
         if self._settings.minutes is not None:
             last = self._done + max(budget.rounds_that_fit(self._clock.left, self._costs), 1)
@@ -110,6 +127,7 @@ class Trainer:
             if last < len(self._paradigm.stages):
                 self._paradigm.stages = self._paradigm.stages[:last]
                 self._monitor.emit(Notice(f"The machine is slower than it was, so the run will end with round {last}."))
+                self._announce_plan()
 
     def _round(self, lesson: Lesson, detector: Detector, light: bool, view_count: int) -> None:
         run, number, stages = self.run, self._done + 1, self._paradigm.stages[self._done :]

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from core.errors import UserError
-from core.training.budget import Costs, plan, round_seconds
+from core.training.budget import Costs, plan, round_seconds, rounds_after_scout
 
 COSTS = Costs(views=[30, 20, 20, 20], epoch=8, assessment=6)
 
@@ -46,9 +46,9 @@ def test_a_lone_round_keeps_time_for_an_assessment_that_takes_twice_the_guess():
     assert round_seconds(16, [1], guessed) > 4
 
 
-@pytest.mark.parametrize(("seconds", "rounds"), [(600, 6), (420, 4), (300, 3), (150, 3)])
-def test_rounds_are_given_up_to_keep_the_others_long(seconds, rounds):
-    costs = Costs([10], epoch=5, assessment=5, ample_epochs=18)
-    planned = plan(costs, seconds, seconds / 60, wanted=6)
-    assert planned.round_count == rounds
-    assert ("long rounds" in planned.warning) == (rounds < 6)
+@pytest.mark.parametrize(
+    ("seconds", "scout_error", "rounds"), [(600, 0.5, 5), (240, 0.5, 3), (100, 0.5, 2), (100, 0.1, 5)]
+)
+def test_rounds_are_given_up_only_for_data_that_is_slow_to_learn(seconds, scout_error, rounds):
+    costs = Costs([], epoch=5, assessment=5)
+    assert rounds_after_scout(seconds, costs, most_epochs=20, scout_error=scout_error, planned=5) == rounds

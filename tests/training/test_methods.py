@@ -8,6 +8,7 @@ import torch
 from builders import coco_document, imported, write_coco
 
 from core.analysis import boosting, matching
+from core.analysis.inquiry import Inquiry
 from core.analysis.suspects import Kind
 from core.boxes import Boxes, iou
 from core.errors import UserError
@@ -21,7 +22,7 @@ from core.project.runs import Round
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import DETECTORS, OA_MIL, TrainSettings
-from core.training import checkpoints
+from core.training import assessment, checkpoints
 from core.training.choosing import paradigm_for
 from core.training.recipes import Recipe, recipe_for
 
@@ -166,6 +167,8 @@ def test_oa_mil_tightens_noisy_boxes_counts_them_as_found_and_proposes_them(samp
     assert len(relocated) > 10
     proposed = np.array([fixes[row].fix_corners for row in relocated])
     assert iou(proposed, truth[relocated]).mean() > iou(labels.xyxy, truth)[relocated].mean() + 0.1
-    by_oa_mil = [row for row in moved if "OA-MIL" in fixes[row].reason]
-    assert by_oa_mil
-    assert np.array([fixes[row].fix_corners for row in by_oa_mil]) == pytest.approx(only.corrected[by_oa_mil], abs=0.06)
+    # Where the detections say nothing of a label, the corrected box is its fix.
+    silent = Inquiry(run.snapshot.case(), [Boxes.of()], np.unique(labels.class_ids))
+    alone = assessment.rank_suspects(run.snapshot, [only], silent)
+    by_oa_mil = {each.object_id: each.fix_corners for each in alone if "OA-MIL" in each.reason}
+    assert np.array([by_oa_mil[labels.ids[row]] for row in moved]) == pytest.approx(only.corrected[moved], abs=0.06)
