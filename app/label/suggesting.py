@@ -63,9 +63,8 @@ class SuggestionPanel(QWidget):
     def make_way(self, training: bool) -> None:
         """Training has a time budget, and so gets the machine to itself."""
         self._training = training
-        if training and self._worker:
-            self._worker.stop()
-            self._asked.clear()
+        if training:
+            self._break_off()
         self._follow()
 
     def _follow(self) -> None:
@@ -122,11 +121,15 @@ class SuggestionPanel(QWidget):
         folder, run_id = self._session.project.folder, self._session.run.id
         return partial(suggesting.suggest, folder=folder, image_ids=image_ids, run_id=run_id, device=self.device)
 
-    def _stop(self) -> None:
+    def _break_off(self) -> None:
         if self._worker:
             self._worker.stop()
-            self._shown.setChecked(False)
             self._asked.clear()
+
+    def _stop(self) -> None:
+        if self._worker:
+            self._shown.setChecked(False)
+            self._break_off()
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Progress):
@@ -150,7 +153,5 @@ class SuggestionPanel(QWidget):
         def rank(_: object) -> None:
             session.rank_images(NEXT_TO_LABEL, run.panel, unlabelled)
 
-        if self._worker:
-            self._worker.stop()
-            self._asked.clear()
+        self._break_off()
         JobDialog(self.window(), self._job(sample.tolist()), rank)

@@ -156,8 +156,8 @@ class ReviewWorkspace(EmptyOr):
     def _verdict(self, position: int) -> Verdict:
         return Verdict(self._session.queue.verdicts[self.rows[position]])
 
-    def _position_of(self, table_row: int) -> int | None:
-        return next(iter(np.flatnonzero(self.rows == table_row).tolist()), None)
+    def _first_position(self, table_rows: list[int]) -> int | None:
+        return next(iter(np.flatnonzero(np.isin(self.rows, table_rows)).tolist()), None)
 
     def _relist(self) -> None:
         self.rows, self.position = self.sieve.rows(), None
@@ -187,7 +187,7 @@ class ReviewWorkspace(EmptyOr):
             if session.run
             else "Suspects appear here after the first round of training, and labels that you flag at once."
         )
-        position = None if held is None else self._position_of(held)
+        position = None if held is None else self._first_position([held])
         if (
             held is not None
             and position is not None
@@ -242,7 +242,7 @@ class ReviewWorkspace(EmptyOr):
             if changed := session.queue.last_changed or (
                 [] if stays else session.queue.rows_on(session.image.id).tolist()
             ):
-                self._present(next(iter(np.flatnonzero(np.isin(self.rows, changed)).tolist()), None))
+                self._present(self._first_position(changed))
             elif not stays:
                 self._present(None)
 
