@@ -1,108 +1,238 @@
 """Working out what a file or folder holds, and reading it."""
 
+import codecs
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from core.errors import UserError
-from core.formats import coco, yolo
-from core.formats.dataset import Dataset, Picture, split_named, split_of_folder
-from core.formats.images import files_under, images_under, is_image
-from core.formats.text import DEFAULT_ENCODING
+from core.formats import box_table, coco, labelme, tables, viame, voc, yolo
+from core.formats.bulk import without_collecting
+from core.formats.catalogue import FORMATS
+from core.formats.dataset import Dataset, Picture, split_called
+from core.formats.folders import folder_of, suffix_of
+from core.formats.images import is_image
+from core.formats.sheets import CLASS_LISTS
+from core.formats.source import IMAGE_FOLDERS, LABEL_FOLDERS, Source
+from core.formats.text import DEFAULT_ENCODING, read_text, tidy
+from core.formats.video import VIDEO_SUFFIXES, is_video
+from core.wording import counted
 
-_YAML = (".yaml", ".yml")
-_SUPPORTED = "The formats that can be read are COCO (.json) and YOLO (data.yaml or .txt files)"
+_SHEET_READERS = {"voc": voc.read, "labelme": labelme.read, "yolo": yolo.read}
+_SUPPORTED = f"The formats that can be read are {', '.join(each.title for each in FORMATS.values())}"
+_LAYOUT_FOLDERS = {*LABEL_FOLDERS, *IMAGE_FOLDERS, "imagesets", "main"}
+
+Readings = defaultdict[str, Dataset]  # what was found in each format
+
+
+class _Doubtful(UserError):
+    """The file is read only if it is named."""
 
 
 def read_dataset(source: Path, image_folder: Path | None = None, encoding: str = DEFAULT_ENCODING) -> Dataset:
     """What `source` says it holds. No image is opened: `inspection.inspect` does that."""
-    source = source.resolve()
     if not source.exists():
-        raise UserError(f"{source} does not exist.")
+        raise UserError(f"{source.resolve()} does not exist.")
     if image_folder and not image_folder.is_dir():
         raise UserError(f"{image_folder} is not a folder.")
-    dataset = Dataset()
-    if source.is_dir():
-        _read_folder(source, dataset, image_folder, encoding)
-    elif is_image(source):
-        dataset.pictures.append(Picture(source, source.name, labelled=False))
-    else:
-        try:
-            known = _read_label_file(source, source.parent, dataset, image_folder, encoding, named=True)
-        except UserError as error:
-            raise UserError(f"{source}: {error}.") from None
-        if not known:
-            raise UserError(f"{source} is not a dataset. {_SUPPORTED}.")
-    if not dataset.pictures:
-        raise UserError("\n".join([f"No images were found in {source}.", *map(str, dataset.problems[:5])]))
+    try:
+        codecs.lookup(encoding)
+    except LookupError:
+        raise UserError(f"There is no text encoding called {encoding}.") from None
+    # A file that is a link belongs with the dataset in which it lies, not with the store that it leads to.
+    source = source.resolve() if source.is_dir() else source.parent.resolve() / source.name
+
+    def at(root: Path) -> Source:
+        return Source(root, image_folder and image_folder.resolve(), encoding)
+
+    with without_collecting():
+        if source.is_dir():
+            here = at(source)
+            only_labels = source.name.lower() in LABEL_FOLDERS or source.parent.name.lower() in LABEL_FOLDERS
+            dataset = _read_folder(at(_root_above(source)) if only_labels and not here.images else here, source)
+        elif is_image(source):
+            dataset = Dataset(pictures=[Picture(source, tidy(source.name), labelled=False)])
+        elif is_video(source):
+            dataset = Dataset(videos=[source], kind="video")
+        else:
+            dataset = _read_file(source, at)
+    if not dataset.pictures and not dataset.videos:
+        hint = " If they are elsewhere, name their folder with `swipenet import --images`." * bool(dataset.problems)
+        raise UserError("\n".join([f"No images were found in {source}.{hint}", *map(str, dataset.problems[:5])]))
     return dataset
 
 
 def read_images(sources: list[Path]) -> Dataset:
     """The images of some files, folders or datasets, without labels. A folder means every image under it."""
     merged = Dataset()
-    for source in map(Path.resolve, sources):
-        if source.is_dir():
-            merged.pictures += _bare_images(source, images_under(source))
+    for path in sources:
+        if path.is_dir():
+            source = Source(path.resolve())
+            merged.pictures += [source.picture(image, labelled=False) for image in source.images]
         else:
-            dataset = read_dataset(source)
-            merged.pictures += [replace(picture, labels=[]) for picture in dataset.pictures]
-            merged.files += dataset.files
+            dataset = read_dataset(path)
+            stills = (picture for picture in dataset.pictures if picture.frame is None)
+            merged.pictures += [replace(picture, labels=[], embedded=None) for picture in stills]
+            sheets = {picture.label_file for picture in dataset.pictures if picture.label_file}
+            merged.files += [file.resolve() for file in {*dataset.files, *map(Path, sheets)}]
     if not merged.pictures:
         raise UserError(f"No images were found in {', '.join(map(str, sources))}.")
     return merged
 
 
-def _bare_images(folder: Path, images: list[Path]) -> list[Picture]:
-    return [
-        Picture(
-            image, image.relative_to(folder).as_posix(), labelled=False, split=split_of_folder(image.parent, folder)
-        )
-        for image in images
-    ]
+def _read_file(path: Path, at: Callable[[Path], Source]) -> Dataset:
+    """A file that describes a dataset is read alone. One image's labels stand for the dataset around them."""
+    readings: Readings = defaultdict(Dataset)
+    try:
+        key = _read_whole(path, at(path.parent), readings, named=True)
+        if key is None and path.suffix.lower() in (".xml", ".json", ".txt", ".names", ".labels"):
+            source = at(_root_above(path.parent))
+            if path.name.lower() in CLASS_LISTS or (path.suffix.lower() == ".txt" and split_called(path.stem)):
+                return _read_folder(source, source.root)
+            key = {".xml": "voc", ".json": "labelme"}.get(path.suffix.lower(), "yolo")
+            for config in source.near_top(*yolo.YAML_SUFFIXES) if key == "yolo" else ():
+                _read_whole(Path(config), source, readings, named=False)
+            if not readings[key].pictures:
+                _SHEET_READERS[key](source, readings[key])
+            files = {picture.label_file for picture in readings[key].pictures}
+            if str(path) not in files and not readings[key].problems:
+                key = None
+            _add_unlisted(source, readings[key or ""])
+    except UserError as error:
+        raise UserError(f"{path}: {str(error).removesuffix('.')}.") from None
+    if key is None:
+        raise UserError(f"{path} is not a dataset. {_SUPPORTED}.")
+    return replace(readings[key], kind=FORMATS[key].title)
 
 
-def _read_label_file(
-    path: Path, root: Path, dataset: Dataset, image_folder: Path | None, encoding: str, named: bool = False
-) -> bool:
-    """Add the file to `dataset`, or return False if it describes none."""
-    if path.suffix.lower() == ".json":
-        document = coco.load(path, encoding)
-        if coco.is_coco(document):
-            if not named and coco.has_scores(document):
-                raise UserError(
-                    "its boxes have scores, so they look like detections. Name the file to import it anyway"
-                )
-            split = split_named(path.stem) or split_of_folder(path.parent, root)
-            coco.read(document, path, dataset, split, image_folder)
-            return True
-    elif path.suffix.lower() in _YAML:
-        config = yolo.load_config(path, encoding)
-        if "names" in config:
-            yolo.read_config(config, path, dataset, encoding)
-            return True
-    return False
+def _root_above(folder: Path) -> Path:
+    """The top of the dataset that has `folder` as a part of its layout, like `labels/train` or `ImageSets/Main`."""
+    while folder != folder.parent:
+        name, above = folder.name.lower(), folder.parent
+        if split_called(name):  # but a folder of one's own may be called `test`
+            beside = {each.name.lower() for each in above.iterdir()} - {name}
+            is_part = above.name.lower() in _LAYOUT_FOLDERS or any(
+                split_called(each) or each in (*CLASS_LISTS, "data.yaml") for each in beside
+            )
+        else:
+            is_part = name in _LAYOUT_FOLDERS and (name != "main" or above.name.lower() == "imagesets")
+            is_part = is_part and (name not in IMAGE_FOLDERS or any(map(split_called, map(_name, folder.iterdir()))))
+        if not is_part:
+            break
+        folder = above
+    return folder
 
 
-def _read_folder(folder: Path, dataset: Dataset, image_folder: Path | None, encoding: str) -> None:
-    nearby = list(files_under(folder, depth=2))
-    for path in nearby:
+def _name(path: Path) -> str:
+    return path.name
+
+
+def _read_whole(path: Path, source: Source, readings: Readings, named: bool) -> str | None:
+    """Add a file that describes a whole dataset, and give its format; or None if it is no such file."""
+    suffix = path.suffix.lower()
+    if suffix == ".json" and coco.is_coco(document := coco.load(path, source.encoding)):
+        if not named and coco.has_scores(document):
+            raise _Doubtful("its boxes have scores, so they look like detections")
+        coco.read(document, path, source, readings["coco"])
+        return "coco"
+    if suffix in yolo.YAML_SUFFIXES and yolo.read_config(path, source, readings["yolo"]):
+        return "yolo"
+    if suffix in (*tables.SUFFIXES, ".txt"):
+        for table in tables.Table.readings(read_text(path, source.encoding)):
+            if layout := box_table.layout_of(table):
+                if not named and (doubt := layout.doubt()):
+                    raise _Doubtful(doubt)
+                box_table.read(layout, path, source, readings["csv"])
+                return "csv"
+            if viame.is_viame(table):
+                viame.read(table, path, source, readings["viame"])
+                return "viame"
+    return None
+
+
+def _read_folder(source: Source, asked: Path) -> Dataset:
+    """`asked` is the folder that was named: the source's own, or one of labels within it."""
+    readings: Readings = defaultdict(Dataset)
+    failures, remarks = Dataset(), Dataset()
+
+    @contextmanager
+    def noting(file: str, faults: Dataset) -> Iterator[None]:
         try:
-            _read_label_file(path, folder, dataset, image_folder, encoding)
+            yield
+        except _Doubtful as doubt:
+            remarks.report(file, f"{doubt}. Name the file to import it anyway")
         except UserError as error:
-            dataset.report(path, str(error))
-    if dataset.pictures:
-        return
-    images = images_under(folder)
-    if yolo.has_labels(images):
-        yolo.read_folder(folder, images, dataset, encoding)
-        return
+            faults.report(file, str(error))
+
+    def read_whole(*suffixes: str) -> None:
+        taken = {picture.label_file for each in readings.values() for picture in each.pictures}
+        taken |= {problem.file for each in readings.values() for problem in each.problems}
+        taken |= {str(file) for each in readings.values() for file in each.files}
+        for file in source.near_top(*suffixes):
+            if file not in taken and (suffix_of(file) in yolo.YAML_SUFFIXES or Path(file).is_relative_to(asked)):
+                # Most text files are notes, and one that cannot be read says nothing about the labels.
+                with noting(file, unread if suffix_of(file) == ".txt" else failures):
+                    known = _read_whole(Path(file), source, readings, named=False)
+                    if not known and suffix_of(file) in (*tables.SUFFIXES, ".json"):
+                        unread.report(file, f"this file was not read as labels. {_SUPPORTED}")
+
+    unread = Dataset()
+    read_whole(*yolo.YAML_SUFFIXES)
+    broken_config = bool(failures.problems)  # without which the class numbers would mean nothing
+    for key, read in _SHEET_READERS.items():
+        if not readings[key].pictures and not (key == "yolo" and broken_config):
+            with noting(str(source.root), failures):
+                read(source, readings[key])
+    read_whole(".json", *tables.SUFFIXES, ".txt")
+
+    if found := {key: readings[key] for key in FORMATS if readings[key].pictures}:
+        dataset = _chosen(found, source)
+        failures.problems += [p for each in readings.values() if not each.pictures for p in each.problems]
+        dataset.problems += failures.problems + remarks.problems
+        if asked != source.root and (split := source.split_in(str(asked))):
+            dataset.pictures = [p for p in dataset.pictures if source.split_in(str(p.path.parent)) in (split, None)]
+        return dataset
     # A folder whose labels cannot be read must not open as if it had none.
-    if dataset.problems:
-        raise UserError("\n".join([f"No labels could be read in {folder}.", *map(str, dataset.problems[:5])]))
-    stems = {image.stem for image in images}
-    for path in nearby:
-        if path.suffix.lower() in (".xml", ".json", ".txt") and path.stem in stems:
-            raise UserError(f"{path} looks like labels, but in an unknown format or place. {_SUPPORTED}.")
-        if path.suffix.lower() in (".csv", ".json", ".xml"):
-            dataset.report(path, f"this file was not read as labels. {_SUPPORTED}")
-    dataset.pictures += _bare_images(folder, images)
+    if faults := failures.problems + [problem for each in readings.values() for problem in each.problems]:
+        hint = (
+            "" if source.images else " If the images are elsewhere, name their folder with `swipenet import --images`."
+        )
+        raise UserError("\n".join([f"No labels could be read in {asked}.{hint}", *map(str, faults[:5])]))
+    for file in source.having(".xml")[:1]:
+        unread.report(file, f"XML files like this were not read as labels. {_SUPPORTED}")
+    pictures = [source.picture(image, labelled=False) for image in source.images]
+    videos = list(map(Path, source.having(*VIDEO_SUFFIXES)))
+    kind = "images and video" if pictures and videos else "video" if videos else "images"
+    return Dataset({}, pictures, remarks.problems + unread.problems, videos=videos, kind=kind)
+
+
+def _chosen(found: dict[str, Dataset], source: Source) -> Dataset:
+    """The format that has boxes on most of the images; of equals, the first, which holds most."""
+
+    def reach(key: str) -> int:
+        return len({picture.path for picture in found[key].pictures if picture.labels and picture.path.is_file()})
+
+    key = max(found, key=reach) if len(found) > 1 else next(iter(found))
+    dataset = replace(found.pop(key), kind=FORMATS[key].title)
+    for other, passed in found.items():
+        sheets = [picture.label_file for picture in passed.pictures if picture.label_file]
+        dataset.files += [*passed.files, *map(Path, dict.fromkeys(sheets))]
+        if with_boxes := sum(bool(picture.labels) for picture in passed.pictures):
+            dataset.report(
+                sheets[0],
+                f"the folder was read as {dataset.kind}. It also has {FORMATS[other].title} labels for "
+                f"{counted(with_boxes, 'image')}: name this file to import those",
+            )
+    if key != "coco":  # which lists its background images, and so leaves out the others on purpose
+        _add_unlisted(source, dataset)
+    return dataset
+
+
+def _add_unlisted(source: Source, dataset: Dataset) -> None:
+    """Images that lie among the labelled ones, and have no labels yet."""
+    listed = {str(picture.path) for picture in dataset.pictures}
+    folders = set(map(folder_of, listed))
+    others = (image for image in source.images if image not in listed and folder_of(image) in folders)
+    dataset.pictures += [source.picture(image, labelled=False) for image in others]

@@ -1,7 +1,8 @@
 """The one image loader, for viewing, crops, training and prediction alike."""
 
-import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,15 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from core.boxes import Array
 from core.errors import UserError
+from core.formats import limits
+from core.formats.folders import suffix_of, walk
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+_TURNS = range(2, 9)  # EXIF orientations other than upright
+_QUARTER_TURNS = (5, 6, 7, 8)  # those that swap width and height
+
+Image.MAX_IMAGE_PIXELS = None  # Pillow would warn of sizes that are within our own limit
 
 
 class UnreadableImage(UserError):
@@ -24,27 +30,39 @@ class UnreadableImage(UserError):
         return UnreadableImage, (self.path, self.cause)  # so that it can come back from a worker process
 
 
-def read_image(path: Path, at_least: int | None = None) -> tuple[Array, tuple[int, int]]:
-    """Upright 8-bit RGB pixels, and the upright image's full width and height.
-
-    With `at_least`, a JPEG may be decoded smaller, and much faster, but with neither side under that many pixels.
-    """
+@contextmanager
+def _opened(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
     try:
-        with Image.open(path, formats=_FORMATS) as image:
-            width, height = image.size
-            # Pillow's TIFF reader already reports the upright size.
-            if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
-                width, height = height, width
-            if at_least:
-                image.draft(None, (at_least, at_least))
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image), (width, height)
+        with Image.open(path if data is None else BytesIO(data), formats=_FORMATS) as image:
+            check_pixels(*image.size)
+            yield image
     except FileNotFoundError:
         raise UnreadableImage(path, "the image file is missing") from None
     except UnidentifiedImageError:
         raise UnreadableImage(path, "this is not a JPEG, PNG, TIFF, BMP or WebP image") from None
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError) as error:
         raise UnreadableImage(path, f"the image cannot be read: {error}") from None
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > limits.MEGAPIXELS * 1_000_000:
+        raise ValueError(f"it is {width}×{height}, and the limit is {limits.MEGAPIXELS} million pixels")
+
+
+def read_image(path: Path, at_least: int | None = None, data: bytes | None = None) -> tuple[Array, tuple[int, int]]:
+    """Upright 8-bit RGB pixels, and the upright image's full width and height. `data` stands for the file's contents.
+
+    With `at_least`, a JPEG may be decoded smaller, and much faster, but with neither side under that many pixels.
+    """
+    with _opened(path, data) as image:
+        width, height = image.size
+        # Pillow's TIFF reader already reports the upright size.
+        if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
+            width, height = height, width
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        ImageOps.exif_transpose(image, in_place=True)
+        return _to_rgb(image), (width, height)
 
 
 def _to_rgb(image: Image.Image) -> Array:
@@ -56,23 +74,39 @@ def _to_rgb(image: Image.Image) -> Array:
     return np.asarray(image.convert("RGB"))
 
 
-def files_under(folder: Path, depth: int | None = None) -> Iterator[Path]:
-    """Files in name order, without hidden ones. Linked folders are followed, each once."""
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        here = Path(parent)
-        if here.resolve() in seen:
-            folders.clear()
-            continue
-        seen.add(here.resolve())
-        deep_enough = depth is not None and len(here.relative_to(folder).parts) >= depth
-        folders[:] = [] if deep_enough else sorted(name for name in folders if not name.startswith("."))
-        yield from (here / name for name in sorted(names) if not name.startswith("."))
+def upright_file(path: Path) -> tuple[bytes, str]:
+    """An image file's contents and suffix. One that EXIF turns is encoded anew, since many readers ignore that tag."""
+    with _opened(path) as image:
+        kind = "JPEG" if image.format == "MPO" else str(image.format)
+        suffix = path.suffix.lower() if is_image(path) else _suffix_of(image)
+        if image.getexif().get(ExifTags.Base.Orientation) not in _TURNS:
+            return path.read_bytes(), suffix
+        upright, encoded = ImageOps.exif_transpose(image), BytesIO()
+        options = {} if kind == "TIFF" else {"quality": 95, "exif": upright.getexif()}
+        upright.save(encoded, kind, icc_profile=image.info.get("icc_profile"), **options)
+        return encoded.getvalue(), suffix
+
+
+def suffix_for(contents: bytes) -> str:
+    with _opened(Path(), contents) as image:
+        return _suffix_of(image)
+
+
+def _suffix_of(image: Image.Image) -> str:
+    return ".jpg" if image.format in ("JPEG", "MPO") else f".{image.format}".lower()
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    return map(Path, walk(folder))
 
 
 def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def images_in(folder: Path) -> list[str]:
+    return [file for file in walk(folder) if suffix_of(file) in IMAGE_SUFFIXES]
+
+
 def images_under(folder: Path) -> list[Path]:
-    return [path for path in files_under(folder) if is_image(path)]
+    return list(map(Path, images_in(folder)))

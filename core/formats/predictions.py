@@ -11,7 +11,9 @@ from core.boxes import Corners
 from core.errors import UserError
 from core.formats import coco, yolo
 from core.formats.dataset import Problem
+from core.formats.documents import BAD_RECORD, cause_of
 from core.formats.images import files_under
+from core.formats.sheets import CLASS_LISTS
 from core.formats.text import read_text
 
 
@@ -80,15 +82,15 @@ def _read_coco(path: Path, predictions: Predictions, encoding: str) -> None:
             predictions.add(record["image_id"], record["category_id"], coco.corners_in(record), record.get("score"))
             if "file_name" in record:
                 predictions.image_names[str(record["image_id"])] = str(record["file_name"])
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            predictions.problems.append(Problem(str(path), f"{coco.cause_of(error)}; skipped", f"prediction {number}"))
+        except BAD_RECORD as error:
+            predictions.problems.append(Problem(str(path), f"{cause_of(error)}; skipped", f"prediction {number}"))
     predictions.files.append(path)
 
 
 def _read_yolo(source: Path, predictions: Predictions, encoding: str) -> None:
     root, files = (source, files_under(source)) if source.is_dir() else (source.parent, [source])
     for path in files:
-        if path.name.lower() in yolo.NAME_FILES:
+        if path.name.lower() in CLASS_LISTS:
             with _naming(path):
                 _read_meanings(path, predictions, encoding)
         elif path.suffix.lower() == ".txt":

@@ -2,7 +2,9 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from core.analysis.suspects import Kind
@@ -10,16 +12,29 @@ from core.boxes import to_xywh
 from core.errors import UserError
 from core.events import Monitor
 from core.files import replacing
-from core.formats import coco
-from core.formats.dataset import SPLITS
+from core.formats import box_table, coco, labelme, viame, voc, yolo
+from core.formats.bulk import without_collecting
+from core.formats.catalogue import FORMATS
+from core.formats.dataset import SPLITS, Dataset
+from core.formats.losses import leave_out_crowds, losses
 from core.formats.tables import write_csv
+from core.jobs.destinations import is_replaceable, replacing_folder
 from core.project.datasets import to_dataset
 from core.project.past_runs import usable_run
 from core.project.queue import ReviewQueue, repairs_of
 from core.project.store import Project
 from core.wording import counted
 
-WRITERS = {"coco": coco.write}
+Writer = Callable[[Dataset, Path, Monitor], None]
+
+WRITERS: dict[str, Writer] = {
+    "coco": coco.write,
+    "voc": voc.write,
+    "yolo": yolo.write,
+    "labelme": labelme.write,
+    "csv": box_table.write,
+    "viame": viame.write,
+}
 _REPAIRS = {
     Kind.SPURIOUS: "deleted",
     Kind.DUPLICATE: "deleted as duplicates",
@@ -27,6 +42,7 @@ _REPAIRS = {
     Kind.LOCATION: "moved",
     Kind.MISSING: "added",
 }
+_MOST_LOSSES_TOLD = 12
 
 
 @dataclass(frozen=True)
@@ -35,16 +51,18 @@ class ExportReport:
     images: int
     boxes: int
     repairs: Counter[Kind] | None = None
+    remarks: list[str] = field(default_factory=list)  # sentences on what is not in the export
 
     def __str__(self) -> str:
         files = ", ".join(map(str, self.files))
         written = f"Wrote {counted(self.images, 'image')} and {counted(self.boxes, 'box')} to {files}"
-        if self.repairs is None:
-            return written
-        done = ", ".join(f"{count:,} {_REPAIRS[kind]}" for kind, count in self.repairs.most_common()) or "none needed"
-        return f"{written}. The model's repairs: {done}. The project's labels are unchanged."
+        if self.repairs is not None:
+            done = ", ".join(f"{count:,} {_REPAIRS[kind]}" for kind, count in self.repairs.most_common())
+            written += f". The model's repairs: {done or 'none needed'}. The project's labels are unchanged."
+        return "\n".join([written, *self.remarks])
 
 
+@without_collecting()
 def export_labels(
     monitor: Monitor,
     folder: Path,
@@ -55,34 +73,85 @@ def export_labels(
     repaired: bool = False,
     run_id: int | None = None,
 ) -> ExportReport:
-    """Write one file if `out` ends in .json, and otherwise a folder with a file for each split.
+    """A format with a suffix writes one file if `out` ends in it, and otherwise a folder with a file for each split.
 
     `repaired` applies the fixes of a run's likely errors to what is written, and not to the project.
     """
     if run_id is not None and not repaired:
         raise UserError("--run says whose repairs to write. Add --repaired.")
+    title, suffix = FORMATS[label_format]
+    if out.suffix.lower() != suffix and out.suffix.lower() in {each.suffix for each in FORMATS.values()} - {None}:
+        raise UserError(f"{title} is written to a folder{f' or a {suffix} file' if suffix else ''}, not to {out.name}.")
     monitor.progress("Exporting labels")
     with Project(folder) as project:
         fixes = repairs_of(project, usable_run(project, run_id).suspects()) if repaired else []
         dataset = to_dataset(project, fixes)
         images = project.images() if fixes else {}
         kinds = Counter(each.kind for each in fixes if split in (None, images[each.image_id].split))
-        pictures = [picture for picture in dataset.pictures if split in (None, picture.split)]
-        if not pictures:
+        dataset.pictures = [picture for picture in dataset.pictures if split in (None, picture.split)]
+        if not dataset.pictures:
             raise UserError(f"There are no labelled images{f' in the {split} split' if split else ''} to export.")
-        files = {out: pictures}
-        if out.suffix.lower() != ".json":
-            by_split = {name: [picture for picture in pictures if picture.split == name] for name in SPLITS}
-            files = {out / f"{name}.json": part for name, part in by_split.items() if part}
-        for path in files:
-            project.check_writable(path)
-            if path.exists() and not overwrite:
-                raise UserError(f"{path} exists. Name another file, or pass --overwrite.")
-    for path, part in files.items():
-        WRITERS[label_format](replace(dataset, pictures=part), path)
-    return ExportReport(
-        list(files), len(pictures), sum(len(picture.labels) for picture in pictures), kinds if repaired else None
-    )
+        lost = leave_out_crowds(dataset) if label_format == "yolo" else []
+        write = WRITERS[label_format]
+        if suffix:
+            files, remarks = _write_files(dataset, write, out, suffix, project, overwrite, monitor)
+        else:
+            files, remarks = [out], _write_folder(dataset, write, out, project, overwrite, monitor)
+        lost += _project_only(project, split) + losses(dataset, label_format)
+        if lost:
+            more = f"; and {len(lost) - _MOST_LOSSES_TOLD} more" if lost[_MOST_LOSSES_TOLD:] else ""
+            remarks.append(f"Not in this {title} export: {'; '.join(lost[:_MOST_LOSSES_TOLD])}{more}.")
+    boxes = sum(len(picture.labels) for picture in dataset.pictures)
+    return ExportReport(files, len(dataset.pictures), boxes, kinds if repaired else None, remarks)
+
+
+def _write_folder(
+    dataset: Dataset, write: Writer, out: Path, project: Project, overwrite: bool, monitor: Monitor
+) -> list[str]:
+    with replacing_folder(out.resolve(), project, overwrite) as partial:
+        write(dataset, partial, monitor)
+        if not dataset.pictures:
+            raise UserError(f"None of the images could be read, so nothing was exported.\n{dataset.problems[0]}")
+    unread = dataset.problems
+    return [f"Left out {counted(len(unread), 'image')} that could not be read, such as {unread[0]}."] if unread else []
+
+
+def _write_files(
+    dataset: Dataset, write: Writer, out: Path, suffix: str, project: Project, overwrite: bool, monitor: Monitor
+) -> tuple[list[Path], list[str]]:
+    is_one = out.suffix.lower() == suffix
+    places = {None: out} if is_one else {split: out / f"{split}{suffix}" for split in SPLITS}
+    parts = {path: [p for p in dataset.pictures if split in (None, p.split)] for split, path in places.items()}
+    files = [path for path, part in parts.items() if part]
+    with ExitStack() as stack:  # so that no file takes its place until all are written
+        if not is_one and is_replaceable(out.resolve()):
+            partial = stack.enter_context(replacing_folder(out.resolve(), project, overwrite))
+            targets = [partial / path.name for path in files]
+        else:
+            for path in files:
+                project.check_writable(path, overwrite)
+            targets = [stack.enter_context(replacing(path)) for path in files]
+        for path, target in zip(files, targets, strict=True):
+            write(replace(dataset, pictures=parts[path]), target, monitor)
+    remarks = [f"{path} is not part of this export." for path in parts if path not in files and path.exists()]
+    if missing := [picture.path for picture in dataset.pictures if not picture.path.is_file()]:
+        remarks.append(f"The labels of {counted(len(missing), 'missing image')} are included, such as {missing[0]}.")
+    return files, remarks
+
+
+def _project_only(project: Project, split: str | None) -> list[str]:
+    """What no format has a place for."""
+    chosen = "split = coalesce(?, split)"
+    unlabelled, image_notes = project.db.execute(
+        f"SELECT sum(status = 'unlabelled'), count(note) FROM images WHERE {chosen}", (split,)
+    ).fetchone()
+    marks, box_notes = project.db.execute(
+        "SELECT sum(state != 'unreviewed'), count(objects.note) FROM objects JOIN images ON images.id = image_id"
+        f" WHERE {chosen}",
+        (split,),
+    ).fetchone()
+    counts = {"unlabelled image": unlabelled, "verified or flagged mark": marks, "note": image_notes + box_notes}
+    return [counted(count, noun) for noun, count in counts.items() if count]
 
 
 def output_kind(out: Path) -> str:
@@ -92,13 +161,18 @@ def output_kind(out: Path) -> str:
 
 
 def export_suspects(
-    monitor: Monitor, folder: Path, out: Path, split: str | None = None, run_id: int | None = None
+    monitor: Monitor,
+    folder: Path,
+    out: Path,
+    split: str | None = None,
+    run_id: int | None = None,
+    overwrite: bool = False,
 ) -> str:
     """Write the suspects that nobody has decided yet, most suspect first."""
     kind = output_kind(out)
     monitor.progress("Exporting suspects")
     with Project(folder) as project:
-        project.check_writable(out)
+        project.check_writable(out, overwrite)
         images, classes = project.images(), project.classes()
         suspects = ReviewQueue(project, usable_run(project, run_id).suspects()).undecided()
         notes = {each.id: each.note for each in map(project.find_object, project.noted("objects")) if each}

@@ -1,18 +1,32 @@
 """Moving a `Dataset` into a project, and out again."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import batched, chain
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from core.analysis import splits
 from core.analysis.suspects import Suspect
+from core.files import replacing
+from core.formats.bulk import without_collecting
 from core.formats.dataset import Dataset, Label, Picture, SourceId
-from core.project import history
+from core.formats.folders import folder_resolver
+from core.formats.images import suffix_for
+from core.project import classes, history
 from core.project.edits import SHAPE_FIELDS
-from core.project.store import Project, corner_columns, corners_of
+from core.project.store import Project, corners_of
+from core.project.validation import ensure_validation
+from core.wording import counted
+
+_EMBEDDED_FOLDER = "embedded"
+_ROWS_AT_ONCE = 200
+# sqlite3 binds None and bool several times as slowly as text and numbers, so '' stands for NULL in these.
+_IMAGE_COLUMNS = "path, name, width, height, split, status, fingerprint, group_key, source_id, extra"
+_IMAGE_VALUES = "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))"
+_OBJECT_COLUMNS = "image_id, class_id, x0, y0, x1, y1, crowd, source_id, extra"
+_OBJECT_VALUES = "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''))"
 
 
 @dataclass(frozen=True)
@@ -23,104 +37,95 @@ class Added:
     held_out_images: int
 
 
+@without_collecting()
 def add_dataset(project: Project, dataset: Dataset) -> Added:
     """Add inspected pictures. One that the project has labels for keeps them, so importing again loses no edit."""
-    images = boxes = known = 0
     with project.transaction():
-        class_ids = dict(project.db.execute("SELECT name, coalesce(merged_into, id) FROM classes").fetchall())
+        class_ids = classes.ids_by_name(project)
         for name, source_id in dataset.classes.items():
             if name not in class_ids:
                 class_ids[name] = project.insert("classes", {"name": name, "source_id": source_id})
-        for picture in dataset.pictures:
-            image_id = _add_picture(project, picture)
-            if image_id is None:
-                known += 1
-                continue
-            images += 1
-            boxes += len(picture.labels)
-            for label in picture.labels:
-                row = {"image_id": image_id, "class_id": class_ids[label.class_name], "crowd": label.crowd}
-                project.insert("objects", row | corner_columns(label.corners) | _origin(label))
+        added = _add_pictures(project, dataset.pictures)
+        boxes = _add_labels(project, added, class_ids)
+        if dropped := sum(len(picture.labels) for picture in added.values()) - boxes:
+            files = (
+                p.label_file for p in added.values() for x in p.labels if class_ids[x.class_name] == classes.DROPPED
+            )
+            dataset.report(next(files), f"left out {counted(dropped, 'box')} of classes that were dropped")
         project.protect(dataset.files)
+        _protect_label_files(project, dataset.pictures)
         project.db.executemany(
             "INSERT OR IGNORE INTO problems VALUES (?, ?, ?)", [(p.file, p.message, p.place) for p in dataset.problems]
         )
-        if images:
+        if added:
             history.forget_undone(project)
             project.advance_revision()
-        return Added(images, boxes, known, ensure_validation(project))
+        return Added(len(added), boxes, len(dataset.pictures) - len(added), ensure_validation(project))
 
 
-def _add_picture(project: Project, picture: Picture) -> int | None:
-    inside = picture.path.is_relative_to(project.folder)
-    path = picture.path.relative_to(project.folder).as_posix() if inside else str(picture.path)
-    width, height = picture.size or (0, 0)
-    row = {
-        "path": path,
-        "name": picture.name,
-        "width": width,
-        "height": height,
-        "split": picture.split or "train",
-        "status": "labelled" if picture.labelled else "unlabelled",
-        "group_key": picture.group,
-        "fingerprint": picture.fingerprint,
-    } | _origin(picture)
-    known = project.db.execute("SELECT id, status FROM images WHERE path = ?", (path,)).fetchone()
-    if known is None:
-        return project.insert("images", row)
-    if known["status"] != "unlabelled" or not picture.labelled:
-        return None
-    assignments = ", ".join(f"{column} = ?" for column in row)
-    project.db.execute(f"UPDATE images SET {assignments} WHERE id = ?", (*row.values(), known["id"]))
-    return known["id"]
-
-
-def _origin(item: Picture | Label) -> dict[str, Any]:
-    return {"source_id": item.source_id, "extra": json.dumps(item.extra) if item.extra else None}
-
-
-def ensure_validation(project: Project) -> int:
-    """Hold out training images if no validation image has a label. Returns how many were moved just now.
-
-    They go back when the dataset's own validation split arrives, and are drawn again when the training set has
-    outgrown them. Call this inside a transaction.
-    """
-
-    def has_labels(held_out: bool) -> bool:
-        return project.value(
-            "SELECT EXISTS (SELECT 1 FROM images JOIN objects ON image_id = images.id"
-            " WHERE split = 'val' AND held_out = ? AND NOT crowd AND state != 'flagged')",
-            held_out,
+def _add_pictures(project: Project, pictures: list[Picture]) -> dict[int, Picture]:
+    """Those that are new, or have labels for the first time, by their ids."""
+    added, home = {}, f"{project.folder}{os.sep}"
+    for picture in pictures:
+        if picture.embedded:
+            _unpack(picture, picture.embedded(), project)
+        path = str(picture.path)
+        row = (
+            path[len(home) :].replace(os.sep, "/") if path.startswith(home) else path,
+            picture.name,
+            *(picture.size or (0, 0)),
+            picture.split or "train",
+            "labelled" if picture.labelled else "unlabelled",
+            picture.fingerprint,
+            picture.group or "",
+            *_origin(picture),
         )
-
-    has_own = has_labels(held_out=False)
-    share = project.value(
-        "SELECT avg(held_out) FROM images WHERE status != 'unlabelled' AND (held_out OR split = 'train')"
-    )
-    if not has_own and has_labels(held_out=True) and share >= splits.VALIDATION_SHARE / 2:
-        return 0
-    project.db.execute("UPDATE images SET split = 'train', held_out = 0 WHERE held_out")
-    if has_own:
-        return 0
-    rows = project.db.execute(
-        "SELECT id, name, group_key, fingerprint, (SELECT json_group_array(class_id) FROM objects"
-        " WHERE image_id = images.id AND NOT crowd AND state != 'flagged') AS classes"
-        " FROM images WHERE split = 'train' AND status != 'unlabelled' ORDER BY path"
-    ).fetchall()
-    if len(rows) < 2:
-        return 0
-    fingerprints = np.array([np.frombuffer(row["fingerprint"], np.uint8) for row in rows])
-    held = splits.hold_out(
-        splits.groups([row["group_key"] for row in rows], fingerprints),
-        [row["name"] for row in rows],
-        [set(json.loads(row["classes"])) for row in rows],
-    )
-    project.db.executemany(
-        "UPDATE images SET split = 'val', held_out = 1 WHERE id = ?", [(rows[i]["id"],) for i in np.flatnonzero(held)]
-    )
-    return int(held.sum())
+        known = project.db.execute("SELECT id, status FROM images WHERE path = ?", row[:1]).fetchone()
+        if known is None:
+            cursor = project.db.execute(f"INSERT INTO images ({_IMAGE_COLUMNS}) VALUES {_IMAGE_VALUES}", row)
+            added[cursor.lastrowid or 0] = picture
+        elif known["status"] == "unlabelled" and picture.labelled:
+            query = f"UPDATE images SET ({_IMAGE_COLUMNS}) = {_IMAGE_VALUES} WHERE id = ?"
+            project.db.execute(query, (*row, known["id"]))
+            added[known["id"]] = picture
+    return added
 
 
+def _unpack(picture: Picture, contents: bytes, project: Project) -> None:
+    """An image that only its label file holds gets a file in the project. The same one always gets the same place."""
+    name = Path(picture.name).with_suffix(suffix_for(contents))
+    picture.path = project.folder / _EMBEDDED_FOLDER / picture.digest.hex()[:12] / name.name
+    picture.name, picture.embedded = name.as_posix(), None
+    with replacing(picture.path) as partial:
+        partial.write_bytes(contents)
+
+
+def _add_labels(project: Project, pictures: dict[int, Picture], class_ids: dict[str, int]) -> int:
+    rows = (
+        (image_id, class_id, *label.corners, int(label.crowd), *_origin(label))
+        for image_id, picture in pictures.items()
+        for label in picture.labels
+        if (class_id := class_ids[label.class_name]) != classes.DROPPED
+    )
+    count = 0
+    for batch in batched(rows, _ROWS_AT_ONCE, strict=False):
+        query = f"INSERT INTO objects ({_OBJECT_COLUMNS}) VALUES {', '.join([_OBJECT_VALUES] * len(batch))}"
+        count += project.db.execute(query, tuple(chain.from_iterable(batch))).rowcount
+    return count
+
+
+def _origin(item: Picture | Label) -> tuple[Any, str]:
+    return "" if item.source_id is None else item.source_id, json.dumps(item.extra) if item.extra else ""
+
+
+def _protect_label_files(project: Project, pictures: list[Picture]) -> None:
+    """There may be one for each image: too many for `Project.protect` to resolve one by one."""
+    files = [file for file in dict.fromkeys(picture.label_file for picture in pictures) if file]
+    project.db.executemany("INSERT OR IGNORE INTO sources VALUES (?)", zip(map(folder_resolver(), files), strict=True))
+    project.protect([Path(file) for file in files if os.path.islink(file)])  # noqa: PTH114
+
+
+@without_collecting()
 def to_dataset(project: Project, fixes: Sequence[Suspect] = ()) -> Dataset:
     """The labelled images, as they are now, or as they would be with those suspects' fixes."""
     about = {suspect.object_id: suspect for suspect in fixes}
@@ -132,6 +137,7 @@ def to_dataset(project: Project, fixes: Sequence[Suspect] = ()) -> Dataset:
                 row["name"],
                 size=(row["width"], row["height"]),
                 split=row["split"],
+                group=row["group_key"],
                 source_id=row["source_id"],
                 extra=json.loads(row["extra"] or "{}"),
             )

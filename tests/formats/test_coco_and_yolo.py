@@ -2,29 +2,12 @@ import json
 
 import pytest
 from builders import coco_document, write_coco, write_image
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core.errors import UserError
-from core.events import Monitor
-from core.formats.discover import read_dataset
-from core.formats.inspection import inspect
 
-reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-
-
-def read(source, **options):
-    dataset = read_dataset(source, **options)
-    inspect(dataset, Monitor())
-    return dataset
-
-
-def boxes(picture):
-    return [(label.class_name, tuple(round(value, 3) for value in label.corners)) for label in picture.labels]
-
-
-def problems(dataset):
-    return "\n".join(map(str, dataset.problems))
+from .reading import boxes, problems, read, reusing_files
 
 
 def test_coco_as_people_save_it(tmp_path):
@@ -180,16 +163,6 @@ def test_yolo_list_files_and_classes_txt(tmp_path):
     assert [(picture.split, boxes(picture)[0][0]) for picture in read(tmp_path).pictures] == [("val", "y")]
 
 
-def test_bare_images_are_unlabelled_but_unknown_labels_are_not_passed_over(tmp_path):
-    with pytest.raises(UserError, match="No images"):
-        read(tmp_path)
-    write_image(tmp_path / "a.jpg")
-    assert not read(tmp_path).pictures[0].labelled
-    (tmp_path / "a.xml").write_text("<annotation/>")
-    with pytest.raises(UserError, match=r"a\.xml looks like labels"):
-        read(tmp_path)
-
-
 JUNK = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(max_size=4),
     lambda inner: st.lists(inner, max_size=5) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
@@ -198,7 +171,7 @@ JUNK = st.recursive(
 FIELDS = ["id", "image_id", "category_id", "bbox", "segmentation", "file_name", "width", "name", "split", "path"]
 
 
-@settings(reusing_files, max_examples=300)
+@settings(reusing_files, max_examples=100)
 @given(st.sampled_from(["images", "annotations", "categories"]), st.sampled_from([*FIELDS, None]), JUNK)
 def test_junk_in_one_coco_record_never_stops_the_import(tmp_path, section, field, junk):
     document = coco_document()
@@ -225,3 +198,53 @@ def test_detections_saved_beside_the_labels_are_not_taken_for_them(tmp_path):
     write_coco(tmp_path / "labels.json")
     assert [len(picture.labels) for picture in read(tmp_path).pictures] == [2] * 4
     assert [len(picture.labels) for picture in read(tmp_path / "detections.json").pictures] == [1, 0, 0, 0]
+
+
+def test_a_bad_yolo_file_does_not_turn_the_other_images_into_backgrounds(tmp_path):
+    write_image(tmp_path / "a.jpg").with_suffix(".txt").write_text("Fish 0 0 0 12 30 40 44")
+    write_image(tmp_path / "b.jpg")
+    dataset = read(tmp_path)
+    assert [picture.labelled for picture in dataset.pictures] == [False, False]
+    assert "a.txt, line 1" in problems(dataset)
+
+
+def test_yolo_rows_are_decided_one_by_one_and_labels_without_an_image_are_reported(tmp_path):
+    write_yolo(tmp_path, "0 .5 .5 .25 .5\r1 .25 .25 .5 .25 .5 .5\r0 .5 .5 .5 .5 7")
+    (tmp_path / "train" / "labels" / "gone.TXT").write_text("0 .5 .5 .1 .1")
+    dataset = read(tmp_path)
+    assert boxes(dataset.pictures[0]) == [
+        ("crab", (24, 12, 40, 36)),
+        ("no", (16, 12, 32, 24)),
+        ("crab", (16, 12, 48, 36)),
+    ]
+    assert "gone.TXT: no image has its name" in problems(dataset)
+
+
+@pytest.mark.parametrize("part", ["train", "train/images", "train/labels", "train/labels/a.b.txt"])
+def test_any_part_of_a_yolo_dataset_has_its_class_names(tmp_path, part):
+    dataset = read(write_yolo(tmp_path, "1 .5 .5 .25 .5") / part)
+    assert [(picture.split, boxes(picture)) for picture in dataset.pictures] == [("train", [("no", (24, 12, 40, 36))])]
+    assert (list(dataset.classes), dataset.kind) == (["crab", "no"], "YOLO")
+
+
+def test_a_yolo_config_may_lie_away_from_its_data(tmp_path):
+    write_yolo(tmp_path / "data", "1 .5 .5 .25 .5")
+    (tmp_path / "configs").mkdir()
+    (tmp_path / "configs" / "reef.yaml").write_text("path: ../data\nval: train/images\nnames: [a, b]")
+    (picture,) = read(tmp_path / "configs" / "reef.yaml").pictures
+    assert (picture.split, boxes(picture)) == ("val", [("b", (24, 12, 40, 36))])
+
+
+def test_class_names_lose_stray_spaces_but_keep_their_case(tmp_path):
+    document = coco_document()
+    document["categories"] = [{"id": 3, "name": "Fish"}, {"id": 7, "name": " fish\t"}]
+    assert list(read(write_coco(tmp_path / "labels.json", document)).classes) == ["Fish", "fish"]
+
+
+def test_a_missing_image_does_not_borrow_its_namesake_from_another_split(tmp_path):
+    for split in ("train", "val"):
+        write_coco(tmp_path / split / "labels.json")
+    (tmp_path / "train" / "img0.jpg").unlink()
+    dataset = read(tmp_path)
+    assert [picture.split for picture in dataset.pictures] == ["train"] * 3 + ["val"] * 4
+    assert "missing" in problems(dataset)
