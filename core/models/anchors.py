@@ -46,7 +46,7 @@ class Anchors:
             levels.append(torch.cat(pairs, dim=2).flatten(0, 1))
         self.centred = torch.cat(levels).to(device)  # centre x, centre y, width, height
         self.corners = box_convert(self.centred, "cxcywh", "xyxy")
-        self._limits = torch.tensor(input_size * 2, device=device)
+        self.limits = torch.tensor(input_size * 2, device=device)
         self._sides, self._centres = self.corners.T.contiguous(), self.centred[:, :2].T.contiguous()
 
     def __len__(self) -> int:
@@ -65,7 +65,7 @@ class Anchors:
         return torch.cat([centres - halves, centres + halves], dim=1)
 
     def clip(self, boxes: Tensor) -> Tensor:
-        return boxes.clamp(min=0).minimum(self._limits)
+        return boxes.clamp(min=0).minimum(self.limits)
 
     def _claims(self, boxes: Tensor, merit: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         """Pairs of a box and an anchor that it wants, and how strongly. No neighbour can outbid it for its best."""
@@ -107,11 +107,19 @@ class Anchors:
 
     def detect(self, chances: Tensor, offsets: Tensor) -> Found:
         """From one image's (anchors, classes) chances and its offsets."""
+        found = self.likeliest(chances, offsets)
+        kept = batched_nms(found.boxes, found.scores, found.classes - 1, self.nms_iou)
+        return self.chosen(found, kept[:MOST_DETECTIONS])
+
+    def likeliest(self, chances: Tensor, offsets: Tensor) -> Found:
+        """What goes into suppression. Here and below, `len` would fix a count that an exported graph must vary."""
         rows, classes = (chances >= self.least_score).nonzero().unbind(dim=1)
-        scores, order = chances[rows, classes].topk(min(self.candidates, len(rows)))
+        scores, order = chances[rows, classes].topk(min(self.candidates, rows.shape[0]))
         rows, classes = rows[order], classes[order]
-        found = Found(self.decode(offsets[rows], rows), classes + 1, scores)
-        kept = batched_nms(found.boxes, scores, classes, self.nms_iou)[:MOST_DETECTIONS]
+        return Found(self.decode(offsets[rows], rows), classes + 1, scores)
+
+    def chosen(self, found: Found, kept: Tensor) -> Found:
+        """What comes out of it, from the rows that it kept."""
         boxes, scores = self._survivors(found, kept)
         return Found(self.clip(boxes), found.classes[kept], scores)
 
@@ -170,14 +178,15 @@ class FittedAnchors(Anchors):
         owners, places = claims.nonzero().unbind(dim=1)
         return owners, favourites[owners, places], claims[owners, places]
 
-    def detect(self, chances: Tensor, offsets: Tensor) -> Found:
+    def likeliest(self, chances: Tensor, offsets: Tensor) -> Found:
         """Classes compete: wrong labels teach a common animal a score as a rare one, above faint real ones."""
-        return super().detect(chances * (chances / chances.amax(dim=1, keepdim=True).clamp(min=1e-6)).square(), offsets)
+        lead = (chances / chances.amax(dim=1, keepdim=True).clamp(min=1e-6)).square()
+        return super().likeliest(chances * lead, offsets)
 
     def _survivors(self, found: Found, kept: Tensor) -> tuple[Tensor, Tensor]:
         """Each takes the mean of the boxes that agree with it, and of their best scores: steadier than any one."""
         boxes, classes, scores = found
         agreeing = _overlaps(boxes[kept], boxes.T.contiguous()) >= self._VOTING_IOU
         votes = (agreeing & (classes[kept, None] == classes)) * scores
-        best = votes.topk(min(self._VOTES, len(scores)), dim=1).values
+        best = votes.topk(min(self._VOTES, scores.shape[0]), dim=1).values
         return votes @ boxes / votes.sum(dim=1, keepdim=True), best.sum(dim=1) / self._VOTES

@@ -1,0 +1,64 @@
+"""The whole graph, from an image to the ensemble's detections, and its file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+import onnxruntime
+from onnx_ir.passes import common as passes
+
+from core.errors import UserError
+from core.project.runs import Run
+from core.training.portable.detections import CLASS, SCORE, fuse, suppress, table_of
+from core.training.portable.members import Members
+from core.training.portable.symbols import Symbol, constant, model_of, op
+
+DESCRIPTION = (
+    "Input `image`: uint8 RGB, height x width x 3, of any size. Outputs, surest first: `boxes` (x0, y0, x1, y1 in the "
+    "image's pixels), `scores` (0 to 1) and `classes` (indices into `class_names`). Count a detection if its score is "
+    "at least its class's entry in `thresholds`."
+)
+_MOST_BYTES = 2**31 - 2**24  # of weights; a protobuf file ends at 2 GiB
+
+
+def model(run: Run, members: Members, thresholds: dict[int, float]) -> ir.Model:
+    names = run.project.classes()
+    survivors = run.project.surviving_classes()[members.spec.class_ids].tolist()
+    # At each of the networks' classes, which count from 1, its place among the names; -1 for a dropped one.
+    places = [-1, *(list(names).index(each) if each in names else -1 for each in survivors)]
+
+    def as_merged(table: Symbol) -> Symbol:
+        classes = constant(places)[table[:, CLASS].astype(np.int64)]
+        return suppress(table_of(table[:, :4], table[:, SCORE], classes).where(classes >= 0))
+
+    def detect(image: Symbol) -> list[Symbol]:
+        tables = list(map(as_merged, members.detect(image)))
+        fused = fuse(tables, list(run.members.values()), run.settings.value("fusion"))
+        return [fused[:, :4], fused[:, SCORE], fused[:, CLASS].astype(np.int64)]
+
+    built = model_of(
+        detect,
+        [ir.val("image", ir.DataType.UINT8, ["height", "width", 3])],
+        [
+            ir.val("boxes", ir.DataType.FLOAT, ["detections", 4]),
+            ir.val("scores", ir.DataType.FLOAT, ["detections"]),
+            ir.val("classes", ir.DataType.INT64, ["detections"]),
+        ],
+    )
+    passes.RemoveUnusedNodesPass()(built)
+    passes.ClearMetadataAndDocStringPass()(built)  # a trace notes its stack, with this machine's paths
+    built.producer_name, built.doc_string = "SWIPENET Studio", DESCRIPTION
+    built.metadata_props.update(
+        class_names=json.dumps(list(names.values())),
+        thresholds=json.dumps([thresholds[class_id] for class_id in names]),
+        description=DESCRIPTION,
+    )
+    return built
+
+
+def write(built: ir.Model, path: Path) -> None:
+    """And run it once, so that a broken file is never handed over."""
+    path.write_bytes(ir.to_proto(built).SerializeToString())
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    session.run(None, {"image": np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)})
