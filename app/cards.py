@@ -9,8 +9,9 @@ from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPai
 from PySide6.QtWidgets import QAbstractScrollArea
 
 from app import theme
-from app.canvas.shapes import Shape, Sheet, fitting
+from app.canvas.shapes import Shape, Sheet, corners_of, fitting, rect_of
 from app.pictures import Pictures
+from core import boxes
 from core.boxes import Array
 from core.project.store import StoredImage
 
@@ -32,12 +33,7 @@ class Card:
 
 
 def surroundings(focus: QRectF, image: StoredImage, context: float) -> QRectF:
-    """A square of so many times its size, kept inside the image."""
-    side = context * max(focus.width(), focus.height(), 16)
-    width, height = min(side, image.width), min(side, image.height)
-    left = min(max(focus.center().x() - width / 2, 0), image.width - width)
-    top = min(max(focus.center().y() - height / 2, 0), image.height - height)
-    return QRectF(left, top, width, height)
+    return rect_of(boxes.surroundings(corners_of(focus), image.width, image.height, context))
 
 
 class Cards(QAbstractScrollArea):

@@ -103,6 +103,16 @@ def mean_corners(xyxy: Array, groups: Array, weights: Array, count: int) -> Arra
     return sums / np.maximum(np.bincount(groups, weights, count), 1e-300)[:, None]
 
 
+def surroundings(focus: Corners, image_width: int, image_height: int, context: float) -> Corners:
+    """A square of `context` times the size of `focus`, kept inside the image."""
+    x0, y0, x1, y1 = focus
+    side = context * max(x1 - x0, y1 - y0, 16)
+    width, height = min(side, image_width), min(side, image_height)
+    left = min(max((x0 + x1 - width) / 2, 0), image_width - width)
+    top = min(max((y0 + y1 - height) / 2, 0), image_height - height)
+    return left, top, left + width, top + height
+
+
 def to_xywh(corners: Corners) -> list[float]:
     x0, y0, x1, y1 = corners
     # Rounding undoes the float error of x + w - x, so that an untouched box is written as it was read.

@@ -1,7 +1,9 @@
-"""Drawing a run's charts into files."""
+"""Drawing charts into files."""
 
+import io
 import json
 import textwrap
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 
@@ -23,33 +25,60 @@ from core.project.store import Project
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333", "#b8a500", "#999999")
 _WORST_SHOWN, _WORST_CLASSES = 4, 12
 _MOST_FIGURED_CELLS = 20**2
+# A class name with dollar signs must not be read as a formula.
+_styled = matplotlib.rc_context({"text.parse_math": False, "font.size": 9})
 
 
+@_styled
 def draw(project: Project, analysis: Analysis, out: Path, monitor: Monitor) -> None:
     """A PNG and an SVG of each chart, and the numbers behind them all in `charts.json`."""
     where = f"run {analysis.evaluation.run}, {analysis.evaluation.split} split"
-    # A class name with dollar signs must not be read as a formula.
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
-        project.check_writable(out / "charts.json")
-        for done, chart in enumerate(analysis.charts):
-            monitor.progress("Drawing figures", done / len(analysis.charts))
-            _save(_figure(chart, where), out, chart.name)
-        _save(_worst_figure(project, analysis.worst, where, monitor), out, "worst-false-positives")
+    project.check_writable(out / "charts.json", overwrite=True)
+    for done, chart in enumerate(analysis.charts):
+        monitor.progress("Drawing figures", done / len(analysis.charts))
+        _save_both(_titled_figure(chart, where), out, chart.name)
+    _save_both(_worst_figure(project, analysis.worst, where, monitor), out, "worst-false-positives")
     with replacing(out / "charts.json") as partial:
         partial.write_text(json.dumps({chart.name: asdict(chart) for chart in analysis.charts}), "utf-8")
 
 
-def _save(figure: Figure, out: Path, name: str) -> None:
+@_styled
+def save_chart(chart: Chart, subtitle: str, path: Path) -> None:
+    """As a PNG, headed by its title, the subtitle and its explanation."""
+    _save(_titled_figure(chart, subtitle), path, "png")
+
+
+@_styled
+def chart_as_svg(chart: Chart) -> bytes:
+    """Small and without a heading, for a page. Text stays text, so the reader's own fonts can show any script."""
+    drawn = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        _figure(chart, margin=(1.4, 0.4)).savefig(drawn, format="svg")
+    return drawn.getvalue()
+
+
+def _save_both(figure: Figure, out: Path, name: str) -> None:
     for kind in ("png", "svg"):
-        with replacing(out / f"{name}.{kind}") as partial:
-            figure.savefig(partial, format=kind, dpi=130)
+        _save(figure, out / f"{name}.{kind}", kind)
 
 
-def _figure(chart: Chart, where: str) -> Figure:
-    rows, width = -(-len(chart.panels) // chart.columns), 3.5 + 3 * chart.columns
-    figure = Figure((width, 1.6 + 3 * rows + 0.09 * len(chart.legend)), layout="constrained")
-    explanation = textwrap.fill(chart.explanation, int(15 * width))
-    figure.suptitle(f"{chart.title}: {where}\n{explanation}", fontsize=9)
+def _save(figure: Figure, path: Path, kind: str) -> None:
+    with replacing(path) as partial:
+        figure.savefig(partial, format=kind, dpi=130)
+
+
+def _titled_figure(chart: Chart, subtitle: str) -> Figure:
+    figure = _figure(chart, margin=(3.5, 1.6))
+    explanation = textwrap.fill(chart.explanation, int(15 * figure.get_figwidth()))
+    figure.suptitle(f"{chart.title}: {subtitle}\n{explanation}", fontsize=9)
+    return figure
+
+
+def _figure(chart: Chart, margin: tuple[float, float]) -> Figure:
+    """`margin` is the inches of width and height beyond three for each panel."""
+    rows, width = -(-len(chart.panels) // chart.columns), margin[0] + 3 * chart.columns
+    figure = Figure((width, margin[1] + 3 * rows + 0.09 * len(chart.legend)), layout="constrained")
     colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(chart.legend)}
     for place, panel in enumerate(chart.panels, 1):
         shared = figure.axes[0] if figure.axes and panel.style in (Style.BARS, Style.STACKS) else None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from core.analysis import diagnosis
 from core.analysis.charts import Chart
-from core.boxes import Corners
+from core.boxes import Corners, surroundings
 from core.jobs.evaluating import Evaluation
 
 WORST_TITLE = "Worst false positives"
@@ -28,11 +28,7 @@ class Blunder(NamedTuple):
         return f"{self.kind}, score {self.score:.2f}, IoU {self.overlap:.2f}, above {self.outranked:.0%} of labels"
 
     def surroundings(self, width: int, height: int) -> Corners:
-        """A square around it, within its image."""
-        x0, y0, x1, y1 = self.corners
-        side = min(_CONTEXT * max(x1 - x0, y1 - y0, 16), width, height)
-        left, top = min(max((x0 + x1 - side) / 2, 0), width - side), min(max((y0 + y1 - side) / 2, 0), height - side)
-        return left, top, left + side, top + side
+        return surroundings(self.corners, width, height, _CONTEXT)
 
 
 @dataclass(frozen=True)
