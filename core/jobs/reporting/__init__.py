@@ -1,0 +1,1 @@
+"""A run as one HTML file, for a reader who has never seen the tool."""
