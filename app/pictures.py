@@ -57,6 +57,11 @@ class _Shelf:
         entry.future.cancel()
         self._used -= entry.size
 
+    def drop_failures(self) -> None:
+        for key, entry in list(self.entries.items()):
+            if entry.future.done() and entry.future.exception():
+                self.drop(key)
+
     def abandon(self, keys: set) -> None:
         """Those of these that have not been begun."""
         for key in keys & self.entries.keys():
@@ -81,6 +86,11 @@ class Pictures(QObject):
         self.frame_ready.emit()
         self.preview_ready.emit()
 
+    def forget_failures(self) -> None:
+        self._frames.drop_failures()
+        self._previews.drop_failures()
+        self.set_look(self.look)
+
     def prefetch(self, image: StoredImage, scale: float) -> _Entry:
         """`scale` is the device pixels that it will have for each of its own."""
         reduction = _reduction(scale)
@@ -89,9 +99,7 @@ class Pictures(QObject):
 
     def turn_to(self, image: StoredImage) -> None:
         """A held key leaves no backlog, and an image that could not be read gets another try."""
-        for key, entry in list(self._frames.entries.items()):
-            if entry.future.done() and entry.future.exception():
-                self._frames.drop(key)
+        self._frames.drop_failures()
         self._frames.abandon({key for key in self._frames.entries if key[0] != image.id})  # type: ignore[index]
 
     def frame(self, image: StoredImage, scale: float, patience: float = 0.0) -> QImage | None:

@@ -12,16 +12,17 @@ from PySide6.QtGui import QColor
 from app import theme
 from app.actions import LABEL
 from app.pictures import Pictures
+from app.saving import saved
 from app.worker import Errand, Errands
 from core.boxes import Array, Boxes
-from core.errors import EXPECTED_ERRORS, explain
+from core.errors import UserError
 from core.events import Monitor
 from core.project import classes, filters, history, members, past_runs
 from core.project.facts import Facts
 from core.project.filters import Filter, Listing
 from core.project.history import Edit, Step
 from core.project.index import ImageIndex, ObjectIndex
-from core.project.queue import ReviewQueue
+from core.project.queue import ReviewQueue, read_runs
 from core.project.runs import Round, Run
 from core.project.store import Project, StoredImage, StoredObject
 from core.project.suggestions import Suggestion, suggestions
@@ -78,7 +79,7 @@ class Session(QObject):
         self.classes, self._names = self.project.classes(), self.project.class_names()
         chosen, survivors = classes.colours(self.project), self.project.surviving_classes().tolist()
         self._colours = [QColor(chosen[each]) if each in chosen else theme.nth_colour(each) for each in survivors]
-        self.drawing_class = survivors[self.drawing_class] if self.drawing_class else next(iter(self.classes), None)
+        self.drawing_class = survivors[self.drawing_class or 0] or next(iter(self.classes), None)
         self.classes_changed.emit()
 
     def class_name(self, class_id: int) -> str:
@@ -89,9 +90,15 @@ class Session(QObject):
     def class_colour(self, class_id: int) -> QColor:
         return self._colours[class_id] if class_id < len(self._colours) else theme.nth_colour(class_id)
 
-    def reload_labels(self) -> None:
+    def reload(self) -> None:
         """After more has changed than an edit on a few images."""
+        self.reload_classes()
+        self.suggest()
+        self.labels_changed.emit()
+        self.reload_labels()
+        self.reload_run()
 
+    def reload_labels(self) -> None:
         def take(indexes: tuple[ImageIndex, ObjectIndex]) -> None:
             self.images, self.index = indexes
             self.images.catch_up(self.project)
@@ -102,7 +109,7 @@ class Session(QObject):
         self.errands.start("labels", lambda project, _: (ImageIndex(project), ObjectIndex(project)), take)
 
     def reload_run(self) -> None:
-        errand = partial(_read_runs, self._wanted_run, self._wanted_rivals, {r.id: r for r in self._opened})
+        errand = partial(read_runs, self._wanted_run, self._wanted_rivals, {r.id: r for r in self._opened})
         self.errands.start("run", errand, self._take_runs)
 
     @property
@@ -258,16 +265,26 @@ class Session(QObject):
         """Make one saved, undoable change, which undo will show on the current image. It may return ids to select."""
         if self.image is None:
             return False
-        try:
-            with history.editing(self.project, title, self.image.id, joining) as edit:
-                made = change(edit)
-        except EXPECTED_ERRORS as error:
-            self.failed.emit(explain(error))
+        image_id, made, changed = self.image.id, None, False
+
+        def write() -> None:
+            nonlocal made, changed
+            with history.editing(self.project, title, image_id, joining) as edit:
+                made, changed = change(edit), bool(edit.changes)
+
+        if not self.save(write):
             self.selection_changed.emit()  # puts a dragged box back
             return False
         self._take_edits(made)
-        self.said.emit(f"Saved: {title}" if edit.changes else "")
+        self.said.emit(f"Saved: {title}" if changed else "")
         return True
+
+    def save(self, write: Callable[[], object]) -> bool:
+        try:
+            return saved(self.project, write)
+        except UserError as error:
+            self.failed.emit(str(error))
+            return False
 
     def edit_at_length(self, title: str, change: Callable[[Edit, Monitor], object], on_images: bool) -> None:
         """The same for a change to many images, or to the classes. Cancelling leaves nothing changed."""
@@ -281,11 +298,7 @@ class Session(QObject):
 
     def _change_much(self, errand: Errand, message: str) -> None:
         def take(_: object) -> None:
-            self.reload_classes()
-            self.suggest()
-            self.labels_changed.emit()
-            self.reload_labels()
-            self.reload_run()
+            self.reload()
             self.said.emit(message)
 
         self.wait_wanted.emit(errand, take)
@@ -302,10 +315,7 @@ class Session(QObject):
         if step.image_id is None or history.size_of(self.project, step) > 3 * MOST_CHANGES_AT_ONCE:
             self._change_much(replay, f"{done}: {step.title}")
             return
-        try:
-            replay(self.project)
-        except EXPECTED_ERRORS as error:
-            self.failed.emit(explain(error))
+        if not self.save(partial(replay, self.project)):
             return
         self.go_to(step.image_id)
         self._take_edits(None)
@@ -316,6 +326,8 @@ class Session(QObject):
         assert self.image
         self._read_image(self.image.id, detections_too=False)
         self.selection = [each for each in self.selection if each > 0] if selection is None else selection
+        if self.project.revision > self.images.revision + 1 and not self.errands.busy():  # another program has written
+            self.reload()
         # One that is being read afresh catches up when it arrives, and may be very far behind until then.
         if not self.errands.busy("labels"):
             self.images.catch_up(self.project)
@@ -324,17 +336,3 @@ class Session(QObject):
             self.queue_changed.emit()
         self.labels_changed.emit()
         self.select(*self.selection)
-
-
-def _read_runs(
-    wanted: int | None, rivals: list[int], before: dict[int, Run], project: Project, monitor: Monitor
-) -> tuple[dict, list[Run], ReviewQueue]:
-    """Every run's heading; the run to show, followed by its rivals; and its suspects."""
-    headings = past_runs.headings(project)
-    shown = wanted if wanted in headings else max(headings, default=None)
-    ids = [each for each in dict.fromkeys([shown, *rivals]) if each in headings]
-    runs = [Run(project, each, before.get(each)) for each in ids]
-    if runs:
-        _ = runs[0].roster, runs[0].most_telling_round  # worked out here, where nobody waits
-    monitor.check()
-    return headings, runs, ReviewQueue(project, runs[0].suspects() if runs else None, monitor)

@@ -14,6 +14,7 @@ from app.actions import COMPARE, LABEL, REVIEW, TRAIN, WORKSPACES, Actions
 from app.canvas.commands import LabelCommands
 from app.compare.workspace import CompareWorkspace
 from app.display import DisplayButton
+from app.files.upkeep import Upkeep
 from app.label.workspace import LabelWorkspace
 from app.review.workspace import ReviewWorkspace
 from app.session import Session
@@ -58,6 +59,7 @@ class Studio(QTabWidget):
         self.setCornerWidget(panel(row(*badges, self.runs, self.display), margin=3))
         preferences.follow_splitters(self)
 
+        self.upkeep = Upkeep(session, actions, self)
         self._counting = QTimer(self, singleShot=True, interval=50)  # a tab's new width lays the whole window out anew
         self._counting.timeout.connect(self._count_errors)
         actions.on("undo", session.undo)
@@ -108,8 +110,8 @@ class Studio(QTabWidget):
     def _show_standing(self) -> None:
         project = self.session.project
         self._counting.start()
-        self._actions.allow(self.session.run, "export_suspects")
-        self._actions.allow(self.session.run and not self.session.run.imported, "predict")
+        self._actions.allow(self.session.run, "export_suspects", "report")
+        self._actions.allow(self.session.run and not self.session.run.imported, "predict", "export_model")
         for name, step in (("undo", history.next_undo(project)), ("redo", history.next_redo(project))):
             self._actions.allow(step, name)
             self._actions[name].setText(f"{name.title()}: {step.title}" if step else name.title())

@@ -29,9 +29,9 @@ def welcome_page(actions: Actions, recent: list[Path], open_path: Callable[[Path
         text("Open your pictures, train for a few minutes, and see which labels are probably wrong.", "muted"),
         row(
             choice("Open a folder…", "open_folder", "folder-open-outline", "primary"),
-            choice("Open a label file…", "open_file", "file-document-outline"),
+            choice("Open labels or a video…", "open_file", "file-document-outline"),
             choice("Try the synthetic sample", "open_sample", "waves"),
         ),
-        text("COCO, YOLO or plain images; or drop a folder here. Your files are read, never changed.", "muted"),
+        text("COCO, VOC, YOLO, LabelMe, CSV, VIAME, images or video; or drop a folder here.", "muted"),
         *history,
     )

@@ -1,8 +1,8 @@
 """Small parts that every workspace uses. All of them show text as text, never as HTML."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtGui import QAction, QIcon, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -256,7 +256,7 @@ class Legend(QListWidget):
         self.setFixedHeight(min(self.contentsSize().height(), self._LINE * self._MOST_LINES) + 6)
 
 
-def message_box(parent: QWidget, icon: QMessageBox.Icon, message: str, details: str = "") -> QMessageBox:
+def message_box(parent: QWidget | None, icon: QMessageBox.Icon, message: str, details: str = "") -> QMessageBox:
     box = QMessageBox(icon, theme.NAME, message, parent=parent)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setDetailedText(details)
@@ -266,6 +266,16 @@ def message_box(parent: QWidget, icon: QMessageBox.Icon, message: str, details: 
 def tell(parent: QWidget, message: str, details: str = "", icon: QMessageBox.Icon = QMessageBox.Icon.Warning) -> None:
     box = message_box(parent, icon, message, details)
     box.addButton(QMessageBox.StandardButton.Ok)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+
+
+def offer(parent: QWidget, message: str, choices: Mapping[str, Callable[[], object]], leave: str = "Close") -> None:
+    box = message_box(parent, QMessageBox.Icon.Question if choices else QMessageBox.Icon.Information, message)
+    handlers = {box.addButton(title, QMessageBox.ButtonRole.AcceptRole): each for title, each in choices.items()}
+    box.addButton(leave, QMessageBox.ButtonRole.RejectRole)
+    for pressed, handler in handlers.items():  # once the box has gone, as the handler may open another
+        pressed.clicked.connect(lambda _, handler=handler: QTimer.singleShot(0, parent, handler))
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
 

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 
 from app import preferences, theme
 from app.actions import Actions
-from app.documents import Documents
+from app.files.documents import Documents
 from app.keys import KeysDialog
 from app.studio import Studio
 from app.welcome import welcome_page
@@ -57,7 +57,7 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         if len(paths) > 1 and not all(map(is_image, paths)):
-            tell(self, "Drop one folder or label file at a time.")
+            tell(self, "Drop one folder, label file or video at a time.")
         elif paths:  # afterwards, as the program that it came from waits for this to return
             QTimer.singleShot(0, self, partial(self.documents.take_dropped, paths[0]))
 

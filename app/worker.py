@@ -1,20 +1,23 @@
 """The threads that run jobs, or own their processes, and turn their events into signals."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QThread, QTimer, Signal
-from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QMessageBox, QProgressBar, QWidget
 
 from app import theme
-from app.widgets import STRETCH, button, column, row, tell, text
-from core.events import Event, Monitor, Progress
+from app.widgets import STRETCH, button, column, offer, row, tell, text
+from core.events import Event, Monitor, Notice, Progress
 from core.jobs.process import Failed, Job, Outcome, Reins, Stopped, Succeeded, outcome_of, run_in_process
 from core.project.store import Project
+from core.wording import clock
 
 Errand = Callable[[Project, Monitor], Any]
 _MILLISECONDS_UNSEEN = 250
+_NOTICES_SHOWN = 3
 
 
 class Worker(QThread):
@@ -118,13 +121,15 @@ class JobDialog(QDialog):
 
     def __init__(self, parent: QWidget, job: Job, succeeded: Callable[[Any], object], here: bool = False) -> None:
         super().__init__(parent)
-        self._owner, self._succeeded = parent, succeeded
+        self._owner, self._window, self._succeeded = parent, parent.parentWidget() or parent, succeeded
         self._task, self._bar = text("Starting"), ProgressBar()
         self._bar.show_fraction(None)
         self.setWindowTitle(theme.NAME)
         self.setMinimumWidth(380)
         self.setLayout(column(self._task, self._bar, row(STRETCH, button("Cancel", self.reject))))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._again = partial(JobDialog, parent, job, succeeded, here)
+        self._notices: list[str] = []
         self._worker = Worker(job, parent, here)
         self._worker.reported.connect(self._show)
         self._worker.ended.connect(self._end)
@@ -140,12 +145,20 @@ class JobDialog(QDialog):
 
     def _show(self, event: Event) -> None:
         if isinstance(event, Progress):
-            self._task.setText(event.task)
+            left = "" if event.seconds_left is None else f", {clock(event.seconds_left)} left"
+            self._task.setText(f"{event.task}{left}")
             self._bar.show_fraction(event.fraction)
+        elif isinstance(event, Notice):
+            self._notices.append(event.text)
 
     def _end(self, outcome: Outcome) -> None:
         self.accept()
         if isinstance(outcome, Succeeded):
             self._succeeded(outcome.result)
+            if notices := self._notices:
+                details = "\n".join(notices) * (len(notices) > _NOTICES_SHOWN)
+                tell(self._window, "\n\n".join(notices[:_NOTICES_SHOWN]), details, QMessageBox.Icon.Information)
+        elif isinstance(outcome, Failed) and outcome.worth_retrying:
+            offer(self._owner, outcome.message, {"Try again": self._again}, "Give up")
         elif isinstance(outcome, Failed):
             tell(self._owner, outcome.message, outcome.details)

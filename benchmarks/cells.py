@@ -64,7 +64,7 @@ class Bench:
 
     def _suspects(self, project: Path) -> dict[str, Any]:
         file = project.with_name("suspects.json")
-        output(SWIPENET, "suspects", project, "--split", "train", "--out", file)
+        output(SWIPENET, "suspects", project, "--split", "train", "--out", file, "--overwrite")
         return scored(self.tools, "suspects", project.with_name("train-errors.json"), file)
 
     def run(self, name: str, noise: str, seed: int, *choices: object) -> dict[str, Any]:
@@ -130,7 +130,17 @@ class Bench:
         work, results = self.folder / "mixed-20", []
         labels, found, suspects = work / "train.json", work / "on-train.json", work / "cleanlab.json"
         output(
-            SWIPENET, "predict", work / "project", labels, "--out", found, "--min-score", 0.1, "--device", self.device
+            SWIPENET,
+            "predict",
+            work / "project",
+            labels,
+            "--out",
+            found,
+            "--overwrite",
+            "--min-score",
+            0.1,
+            "--device",
+            self.device,
         )
         for threshold in (0.2, 0.3, 0.4, 0.5, 0.6):
             self._peer("objectlab", labels, found, threshold, suspects)

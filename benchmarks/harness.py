@@ -43,7 +43,7 @@ def scored(tools: Path, script: str, *files: Path) -> dict[str, Any]:
 def test_scores(data: Path, tools: Path, project: Path, device: str) -> dict[str, Any]:
     """The newest run's predictions on the clean test images, scored by the independent script."""
     found = project.with_name("found.json")
-    output(SWIPENET, "predict", project, data / "test.json", "--out", found, "--device", device)
+    output(SWIPENET, "predict", project, data / "test.json", "--out", found, "--overwrite", "--device", device)
     return scored(tools, "detections", data / "test.json", found)
 
 

@@ -14,15 +14,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-lazy import numpy as np
-lazy from large_survey import store_another_run
-lazy from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
-lazy from PySide6.QtGui import QKeySequence
-lazy from PySide6.QtTest import QTest
-lazy from PySide6.QtWidgets import QApplication, QComboBox, QWidget
+import numpy as np
+from large_survey import store_another_run
+from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QComboBox, QWidget
 
-lazy from app.main import started
-lazy from app.worker import JobDialog
+from app.main import started
+from app.worker import JobDialog
 
 PACE_MILLISECONDS = 150  # between a quick person's keys
 PAGES, DECISIONS, DRAG_FRAMES = 100, 100, 200

@@ -52,7 +52,14 @@ class ImagesSeen:
     image_ids: list[int]
 
 
-Event = Progress | Notice | RunStarted | LossMeasured | RoundFinished | ImagesSeen
+@dataclass(frozen=True)
+class Question:
+    """In the window, the job then waits until it is let go on, or stopped."""
+
+    about: object
+
+
+Event = Progress | Notice | RunStarted | LossMeasured | RoundFinished | ImagesSeen | Question
 _ITEMS_BETWEEN_REPORTS = 500
 
 

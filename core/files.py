@@ -2,17 +2,28 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path beside `path` to write to, and rename it into place on success."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a path beside `path` to write to, and rename it into place on success.
+
+    Unless it is `durable`, a power cut may leave it short.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield partial
+        if durable:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)  # the name that the user knows
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # in a read-only folder even this is refused
+            partial.unlink()

@@ -40,6 +40,8 @@ MOST_EPOCHS = 10**6
 MOST_ROUNDS = 12  # in each stage
 MOST_EXTENSIONS = 10
 INPUT_STEP, INPUT_SIDES = 32, (96, 2048)  # smaller, and the coarsest pyramid levels are single cells
+MOST_TILES = 32
+TRIAL_FRAMES = 3  # on which the tiles for frames of an unknown size are chosen
 PAPER_SIDE = 512
 
 
@@ -93,6 +95,7 @@ class TrainSettings:
     transformer: str | None = None
     fusion: str | None = None
     input_size: int | None = None  # the long side
+    tiles: int | None = None  # along a frame's long side; None is fitted to the boxes
     batch_size: int | None = None
     learning_rate: float | None = None
     oa_mil: bool = False
@@ -126,6 +129,7 @@ class TrainSettings:
             (self.seed, 0, 2**32 - 1, "The seed must be from 0 to 4294967295."),
             (self.input_size, *INPUT_SIDES, f"The input size must be {sides}."),
             (self.input_size and self.input_size % INPUT_STEP, 0, 0, f"The input size must be {sides}."),
+            (self.tiles, 1, MOST_TILES, f"There must be 1 to {MOST_TILES} tiles across."),
             (self.batch_size, 1, 256, "A batch must have 1 to 256 images."),
             (self.learning_rate, 1e-9, 1, "The learning rate must be above 0, and 1 at most."),
             (self.oa_gamma, 0, 100, "OA-MIL's gamma must be from 0 to 100."),
@@ -217,5 +221,6 @@ def _flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def suggested_minutes(labelled_images: int) -> float:
-    return 1.5 if labelled_images <= 250 else float(min(round(labelled_images / 100), 60))
+def suggested_minutes(views: int) -> float:
+    """For so many labelled images, or tiles."""
+    return 1.5 if views <= 250 else float(min(round(views / 100), 60))

@@ -9,3 +9,7 @@ def counted(count: int, noun: str) -> str:
 def clock(seconds: float) -> str:
     minutes, rest = divmod(round(max(seconds, 0)), 60)
     return f"{minutes}:{rest:02}"
+
+
+def listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"

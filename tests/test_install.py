@@ -11,7 +11,9 @@ import venv
 from pathlib import Path
 
 import pytest
-from builders import write_coco
+from builders import imported, write_coco
+
+from core.project.places import project_for
 
 ROOT = Path(__file__).parents[1]
 
@@ -56,6 +58,7 @@ def test_both_commands_work(package, tmp_path):
     assert "8 boxes" in run(scripts / "swipenet", "import", "project", labels, cwd=work)
 
     # The window notes a recent project once its import job, in a spawned process, is done and the project is shown.
+    imported(project_for(labels.parent), labels.parent)  # so that there is no preview to accept
     shown = Path(os.environ["SWIPENET_PROJECTS"]) / "window.ini"
     with subprocess.Popen([scripts / "swipenet-gui", "data"], cwd=work, stderr=subprocess.PIPE, text=True) as window:
         deadline = time.monotonic() + 90

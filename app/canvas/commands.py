@@ -9,7 +9,6 @@ from app.actions import Actions, Handlers
 from app.session import Session
 from app.widgets import ask_text
 from core.boxes import Corners
-from core.errors import EXPECTED_ERRORS, explain
 from core.project import classes, edits, history
 from core.project.history import Edit, Step
 from core.project.store import State
@@ -189,10 +188,10 @@ class LabelCommands(QObject):
 
     def add_class(self) -> None:
         if (name := ask_text(self._window, "Name of the new class:")) is not None:
-            try:
+
+            def add() -> None:
                 self.session.drawing_class = classes.add(self.session.project, name)
-            except EXPECTED_ERRORS as error:
-                self.session.failed.emit(explain(error))
-            else:
+
+            if self.session.save(add):
                 self.session.select()
             self.session.reload_classes()

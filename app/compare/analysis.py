@@ -17,9 +17,9 @@ from app.widgets import button, column, panel, row, split, text
 from app.worker import JobDialog, Worker
 from core.events import Event, Notice, Progress
 from core.formats.dataset import SPLITS
+from core.jobs.analysing import job
 from core.jobs.analysing.results import WORST_TITLE, Analysis, Blunder
 from core.jobs.process import Failed, Outcome, Succeeded
-lazy from core.jobs.analysing import job
 
 
 class AnalysisPage(QWidget):

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QColorDialog, QInputDialog, QListWidget, QListWidg
 from app import theme
 from app.actions import Handlers
 from app.canvas.commands import LabelCommands
+from app.label.tidying import TidyDialog
 from app.widgets import STRETCH, action_button, ask_text, column, row, text
 from core.events import Monitor
 from core.project import classes
@@ -32,6 +33,7 @@ class ClassPanel(QWidget):
             "rename_class": self._rename,
             "recolour_class": self._recolour,
             "merge_class": self._merge,
+            "tidy_classes": lambda: TidyDialog(self.window(), self._session),
         }
         tools = (action_button(self._actions[name], role="quiet") for name in ("add_class", *handlers))
         self.setLayout(column(row(text("Classes", "heading"), STRETCH, *tools), self.names, self._none_yet))
@@ -55,7 +57,7 @@ class ClassPanel(QWidget):
         self.names.setFixedHeight(min(count, _MOST_ROWS) * self.names.sizeHintForRow(0) + 4)
         self.names.setVisible(count > 0)
         self._none_yet.setVisible(not count)
-        self._actions.allow(count, "rename_class", "recolour_class")
+        self._actions.allow(count, "rename_class", "recolour_class", "tidy_classes")
         self._actions.allow(count > 1, "merge_class")
         self._follow()
 

@@ -25,6 +25,7 @@ from core.settings import (
     MOST_EXTENSIONS,
     MOST_MINUTES,
     MOST_ROUNDS,
+    MOST_TILES,
     OA_MIL,
     PARADIGMS,
     PROFILES,
@@ -65,6 +66,8 @@ class Controls(QWidget):
         self.fresh.setToolTip("Otherwise, once labels have changed, cma-repair builds on the last run's detectors")
         self.input_size = QSpinBox(maximum=INPUT_SIDES[1], singleStep=INPUT_STEP)
         self.input_size.setSpecialValueText("Automatic")
+        self.tiles = QSpinBox(maximum=MOST_TILES)
+        self.tiles.setSpecialValueText("Automatic")
         self.batch_size = QSpinBox(minimum=1, maximum=256)
         self.learning_rate = QDoubleSpinBox(decimals=5, minimum=1e-5, maximum=1, singleStep=1e-4)
         self.oa_gamma = QDoubleSpinBox(maximum=100, singleStep=0.5)
@@ -109,6 +112,7 @@ class Controls(QWidget):
                 ("Trunk", self.trunk, "The name of a pretrained timm model, or a folder that holds one"),
                 ("Transformer", self.transformer, "The same for the vision transformer beside the trunk, or none"),
                 ("Input size", self.input_size, f"The long side in pixels, a multiple of {INPUT_STEP}"),
+                ("Tiles across", self.tiles, "For small animals in big frames. With 1, frames stay whole"),
                 ("Batch size", self.batch_size, "Images in a step"),
                 ("Learning rate", self.learning_rate, "At its highest"),
             ],
@@ -175,6 +179,7 @@ class Controls(QWidget):
             fusion=self.fusion.currentText(),
             fresh=self.fresh.isChecked(),
             input_size=self.input_size.value() or None,
+            tiles=self.tiles.value() or None,
             **self._method(),
             **texts,
             **numbers,

@@ -20,7 +20,6 @@ from core.events import Event, LossMeasured, Notice, Progress, RoundFinished, Ru
 from core.jobs import training
 from core.jobs.process import Failed, Job, Outcome, Succeeded
 from core.project.filters import UNLABELLED, Filter
-from core.settings import suggested_minutes
 from core.wording import clock, counted
 
 
@@ -35,7 +34,7 @@ class TrainWorkspace(QWidget):
         self._probed = False
         self._probing = QTimer(self, singleShot=True, interval=400)  # once the page is drawn
         self._probing.timeout.connect(self._probe)
-        self._suggested_minutes = suggested_minutes(self._labelled_count)
+        self._suggested_minutes = training.default_minutes(self._session.project, self._labelled_count)
         self._ending = ""  # how training ended, until the user turns to something else
         self.start_button = button("Start", self.start, "play", "primary")
         self.resume_button = button("Resume", partial(self.start, resume=True), "play-outline")
@@ -76,7 +75,7 @@ class TrainWorkspace(QWidget):
             self._probed = True
             self._probing.start()
         if self.controls.minutes.value() == self._suggested_minutes:
-            self._suggested_minutes = suggested_minutes(self._labelled_count)
+            self._suggested_minutes = training.default_minutes(self._session.project, self._labelled_count)
             self.controls.minutes.setValue(self._suggested_minutes)
         self._show_standing()
 

@@ -13,24 +13,38 @@ _ALIKE = 0.9  # correlation of two fingerprints
 _NEIGHBOURS = 200  # images are compared with this many before them in name order, which keeps the work linear
 
 
+class Partition:
+    """Rows in groups that only ever merge."""
+
+    def __init__(self, count: int) -> None:
+        self._parent = list(range(count))
+
+    def root(self, row: int) -> int:
+        parent = self._parent
+        while parent[row] != row:
+            parent[row] = parent[parent[row]]
+            row = parent[row]
+        return row
+
+    def join(self, a: int, b: int) -> None:
+        self._parent[self.root(a)] = self.root(b)
+
+    def join_equal(self, marks: Sequence[str | bytes | None]) -> None:
+        first: dict[str | bytes, int] = {}
+        for row, mark in enumerate(marks):
+            if mark:
+                self.join(row, first.setdefault(mark, row))
+
+
 def groups(keys: Sequence[str | None], fingerprints: Array) -> Array:
     """A group number for each image, given in name order.
 
     Images go together if they share a key or a fingerprint, or are near each other by name and look alike.
     Looks are not asked about two images that both have a key: whoever set those knows better.
     """
-    parent = list(range(len(keys)))
-
-    def root(i: int) -> int:
-        while parent[i] != i:
-            parent[i] = parent[parent[i]]
-            i = parent[i]
-        return i
-
-    first: dict[str | bytes, int] = {}
-    for i, key in enumerate(keys):
-        for mark in filter(None, (key, fingerprints[i].tobytes())):
-            parent[root(i)] = root(first.setdefault(mark, i))
+    partition = Partition(len(keys))
+    partition.join_equal(keys)
+    partition.join_equal([fingerprint.tobytes() for fingerprint in fingerprints])
 
     keyed = np.array([key is not None for key in keys])
     looks = fingerprints.astype(np.float32)
@@ -39,8 +53,8 @@ def groups(keys: Sequence[str | None], fingerprints: Array) -> Array:
     for gap in range(1, min(_NEIGHBOURS + 1, len(keys))):
         alike = np.einsum("ij,ij->i", looks[gap:], looks[:-gap]) >= _ALIKE
         for i in np.flatnonzero(alike & ~(keyed[gap:] & keyed[:-gap])).tolist():
-            parent[root(i + gap)] = root(i)
-    return np.array([root(i) for i in range(len(keys))])
+            partition.join(i + gap, i)
+    return np.array([partition.root(i) for i in range(len(keys))])
 
 
 def hold_out(group_of: Array, names: Sequence[str], classes: Sequence[set[int]]) -> Array:

@@ -102,5 +102,8 @@ class SuspectTable:
 
     @property
     def moot(self) -> Array:
-        """A mask of the proposals to swap one class for another that it has since been merged with."""
-        return (self.kinds == KINDS.index(Kind.CLASS)) & (self.class_ids == self.fix_class_ids)
+        """A mask of the proposals to swap one class for another that it has since been merged with, and of
+        those about a class that has been dropped.
+        """
+        idle = (self.class_ids == self.fix_class_ids) | (self.fix_class_ids == 0)
+        return (self.class_ids == 0) | ((self.kinds == KINDS.index(Kind.CLASS)) & idle)

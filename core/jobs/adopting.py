@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -52,37 +53,14 @@ def adopt_predictions(
         monitor.progress("Reading predictions")
         predictions = read_predictions(source, labels, encoding)
         detections, image_ids, remarks = link(project, predictions, split)
-        detections, snapshot = as_merged(project, detections), Snapshot.take(project)
-        snapshot = snapshot.without_images(np.setdiff1d(snapshot.images, image_ids).tolist())
         _check_sense(
-            detections,
-            snapshot.objects,
+            as_merged(project, detections),
+            Snapshot.take(project).objects,
             images_named=bool(predictions.is_yolo or predictions.image_names),
             classes_named=bool(predictions.class_names),
         )
-
-        monitor.progress("Ranking suspects")
-        found, ap50 = matching.found(snapshot.objects, detections), assessment.validation_ap50(snapshot, detections)
-        only = Round(
-            number=1,
-            stage="Imported",
-            parent=None,
-            epochs=0,
-            seconds=0,
-            error=0,
-            alpha=1,
-            ap50=ap50,
-            losses=[],
-            weights=np.full(len(found), np.nan),
-            found=found,
-            image_seconds=images_per_second and 1 / images_per_second,
-        )
-        suspects = assessment.rank_suspects(snapshot, [only], assessment.inquire(snapshot, [detections], project))
-        monitor.check()
-        run = Run.start(
-            project, TrainSettings(), {}, snapshot, (name or "").strip() or source.resolve().stem or "other"
-        )
-        run.add_round(only, detections, [Pick(1, ap50, 0.0, 1.0)], suspects, last=True)
+        name = (name or "").strip() or source.resolve().stem or "other"
+        run = store_as_run(project, detections, image_ids, name, images_per_second, monitor, {})
         project.protect(predictions.files)
 
     problems = predictions.problems
@@ -97,6 +75,45 @@ def adopt_predictions(
             *[f"{len(problems):,} problems in all."] * (len(problems) > _PROBLEMS_SHOWN),
         ],
     )
+
+
+def store_as_run(
+    project: Project,
+    detections: Boxes,
+    image_ids: list[int],
+    name: str,
+    images_per_second: float | None,
+    monitor: Monitor,
+    model: dict[str, Any],
+) -> Run:
+    """`image_ids` are those that the detector was run on."""
+    monitor.progress("Ranking suspects")
+    detections, snapshot = as_merged(project, detections), Snapshot.take(project)
+    snapshot = snapshot.without_images(np.setdiff1d(snapshot.images, image_ids).tolist())
+    judged = detections.on_images(snapshot.images)
+    found, ap50 = matching.found(snapshot.objects, judged), assessment.validation_ap50(snapshot, judged)
+    only = Round(
+        number=1,
+        stage="Imported",
+        parent=None,
+        epochs=0,
+        seconds=0,
+        error=0,
+        alpha=1,
+        ap50=ap50,
+        losses=[],
+        weights=np.full(len(found), np.nan),
+        found=found,
+        image_seconds=images_per_second and 1 / images_per_second,
+    )
+    suspects = []
+    if len(snapshot.objects):
+        suspects = assessment.rank_suspects(snapshot, [only], assessment.inquire(snapshot, [judged], project))
+    monitor.check()
+    run = Run.start(project, TrainSettings(), model, snapshot, name)
+    run.add_detections(1, np.setdiff1d(image_ids, snapshot.images).tolist(), detections)
+    run.add_round(only, judged, [Pick(1, ap50, 0.0, 1.0)], suspects, last=True)
+    return run
 
 
 def _check_sense(detections: Boxes, labels: Boxes, images_named: bool, classes_named: bool) -> None:

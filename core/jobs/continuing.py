@@ -10,7 +10,7 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings
 
-_SAME_NETWORK = ("profile", "detector", "trunk", "transformer", "input_size")
+_SAME_NETWORK = ("profile", "detector", "trunk", "transformer", "input_size", "tiles")
 _MOST_NEW_IMAGES = 0.5  # past this share of the training images, sizes and anchors deserve fitting anew
 
 

@@ -4,17 +4,19 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from core.project import relinking
 from core.project.past_runs import run_ids
 from core.project.runs import Run
 from core.project.store import Project
-from core.wording import counted
+from core.wording import counted, listed
 
 
 def describe(folder: Path, list_problems: bool = False) -> dict[str, Any]:
     with Project(folder) as project:
-        problems = project.problems()
+        problems, lost = project.problems(), relinking.some_missing(project)
         facts = project.summary() | {"runs": [_describe_run(Run(project, run_id)) for run_id in run_ids(project)]}
-    return facts | {"problem_count": len(problems)} | ({"problems": list(map(str, problems))} if list_problems else {})
+    facts |= {"problem_count": len(problems), "missing_image": lost and lost.location}
+    return facts | ({"problems": list(map(str, problems))} if list_problems else {})
 
 
 def _describe_run(run: Run) -> dict[str, Any]:
@@ -38,9 +40,6 @@ def _describe_run(run: Run) -> dict[str, Any]:
 
 
 def in_words(facts: dict[str, Any]) -> str:
-    def listed(counts: dict[str, int]) -> str:
-        return ", ".join(f"{name} {count:,}" for name, count in counts.items()) or "none"
-
     lines = [
         f"{counted(facts['images'], 'image')} ({facts['unlabelled_images']:,} unlabelled)",
         f"{counted(facts['boxes'], 'box')} ({facts['verified_boxes']:,} verified, {facts['flagged_boxes']:,} flagged)",
@@ -49,6 +48,8 @@ def in_words(facts: dict[str, Any]) -> str:
         f"Import problems: {facts['problem_count']:,}",
         *(f"  {problem}" for problem in facts.get("problems", [])),
     ]
+    if facts["missing_image"]:
+        lines.append(f"Images are missing, such as {facts['missing_image']}. `swipenet relink` finds them again.")
     for run in facts["runs"]:
         if run["imported"]:
             lines.append(run["title"])

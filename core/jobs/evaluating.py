@@ -13,14 +13,13 @@ from core.boxes import Array, Boxes
 from core.errors import UserError
 from core.events import Monitor
 from core.formats.dataset import SPLITS
+from core.jobs.detectors import detectors_of
 from core.project.past_runs import usable_run
 from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import BEST_DEVICE
 from core.wording import counted
-lazy from core.training.devices import explaining_memory_errors
-lazy from core.training.inference import Ensemble
 
 
 @dataclass(frozen=True)
@@ -109,8 +108,7 @@ def detections_by_round(
     """Stored ones where the run knew the image, and fresh ones for images that came later."""
     parts = [{number: run.detections(number, image_ids) for number in numbers}]
     if later := np.setdiff1d(image_ids, run.seen_among(image_ids, numbers)).tolist():
-        with explaining_memory_errors():
-            detectors = Ensemble(run, device, numbers)
+        with detectors_of(run, device, monitor, numbers) as detectors:
             parts += (found for _, found in detectors.detect_each(list(map(run.project.image, later)), monitor))
         for error in detectors.extractor.unreadable.values():
             raise error

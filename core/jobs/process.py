@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from core import stopwatch
-from core.errors import EXPECTED_ERRORS, Cancelled, explain
-from core.events import Event, Monitor
+from core.errors import STORAGE_ERRORS, Cancelled, UserError, explain
+from core.events import Event, Monitor, Question
 
 Job = Callable[[Monitor], Any]  # must be picklable: a module's function, or a partial of one
 
@@ -30,6 +30,7 @@ class Succeeded:
 class Failed:
     message: str
     details: str = ""
+    worth_retrying: bool = False  # once the user has seen to the disk
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,10 @@ def outcome_of(job: Job, monitor: Monitor) -> Outcome:
         return Succeeded(job(monitor))
     except Cancelled, KeyboardInterrupt:
         return Stopped()
-    except EXPECTED_ERRORS as error:
-        return Failed(explain(error))
+    except UserError as error:
+        return Failed(str(error))
+    except STORAGE_ERRORS as error:
+        return Failed(explain(error), worth_retrying=True)
     except Exception as error:
         return Failed(f"Something unexpected went wrong: {error}", traceback.format_exc())
 
@@ -79,6 +82,9 @@ def run_in_process(job: Job, listener: Callable[[Event], None], reins: Reins) ->
                 message = ours.recv()
                 if isinstance(message, Outcome):
                     return message
+                if isinstance(message, Question) and told == _GO:
+                    reins.pause.set()
+                    told = _PAUSE
                 listener(message)
         return Stopped()
     except EOFError, ConnectionError:
@@ -107,6 +113,11 @@ def _serve(job: Job, connection: Any) -> None:
                 wish = _STOP
         return wish == _STOP
 
-    outcome = outcome_of(job, Monitor(connection.send, should_stop))
+    def send(event: Event) -> None:
+        nonlocal wish
+        wish = _PAUSE if isinstance(event, Question) and wish == _GO else wish
+        connection.send(event)
+
+    outcome = outcome_of(job, Monitor(send, should_stop))
     with suppress(OSError):
         connection.send(outcome)

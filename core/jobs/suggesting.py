@@ -8,14 +8,13 @@ import numpy as np
 from core.errors import UserError
 from core.events import ImagesSeen, Monitor
 from core.formats.tables import write_csv
+from core.jobs.detectors import detectors_of
 from core.project import members
 from core.project.index import ImageIndex
 from core.project.past_runs import usable_run
 from core.project.store import Project
 from core.settings import BEST_DEVICE
 from core.wording import counted
-lazy from core.training.devices import explaining_memory_errors
-lazy from core.training.inference import Ensemble
 
 
 def suggest(
@@ -26,22 +25,26 @@ def suggest(
         run = usable_run(project, run_id, trained=True)
         seen = set(run.seen_among(np.array(image_ids, int), run.panel).tolist())
         if images := [project.image(image_id) for image_id in image_ids if image_id not in seen]:
-            monitor.progress("Starting PyTorch")
-            with explaining_memory_errors():
-                for batch, found in Ensemble(run, device, run.panel).detect_each(images, monitor):
+            with detectors_of(run, device, monitor, run.panel) as detectors:
+                for batch, found in detectors.detect_each(images, monitor):
                     for number, detections in found.items():
                         run.add_detections(number, batch, detections)
                     monitor.emit(ImagesSeen(batch))
 
 
 def export_next_to_label(
-    monitor: Monitor, folder: Path, out: Path, run_id: int | None = None, device: str = BEST_DEVICE
+    monitor: Monitor,
+    folder: Path,
+    out: Path,
+    run_id: int | None = None,
+    device: str = BEST_DEVICE,
+    overwrite: bool = False,
 ) -> str:
     """Suggest on every unlabelled image, and list them by the detectors' disagreement."""
     if out.suffix.lower() != ".csv":
         raise UserError(f"{out} must end in .csv.")
     with Project(folder) as project:
-        project.check_writable(out)
+        project.check_writable(out, overwrite)
         run, unlabelled = usable_run(project, run_id, trained=True), ImageIndex(project).having("unlabelled")
         suggest(monitor, folder, unlabelled.tolist(), run.id, device)
         image_ids, amounts = members.by_disagreement(run, run.panel, unlabelled, monitor)

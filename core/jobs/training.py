@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from core.analysis import tiling
 from core.errors import UserError
 from core.events import Monitor, Notice
 from core.jobs.continuing import continuing
@@ -15,8 +16,6 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import BEST_DEVICE, NO_TRANSFORMER, Device, TrainSettings, suggested_minutes
 from core.wording import clock, counted
-lazy from core.training import devices
-lazy from core.training.trainer import Trainer
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,13 @@ class TrainReport:
         )
 
 
+def default_minutes(project: Project, labelled_images: int, tiles: int | None = None) -> float:
+    return suggested_minutes(labelled_images * (tiles or tiling.fit_across(*project.sample_of_sides())) ** 2)
+
+
 def list_devices(monitor: Monitor) -> list[Device]:
+    from core.training import devices
+
     return devices.available()
 
 
@@ -53,7 +58,7 @@ def train(
             minutes = None if resumed.settings.epochs else settings.minutes or resumed.settings.minutes
             settings = replace(resumed.settings, device=settings.device, minutes=minutes)
         elif settings.minutes is None and settings.epochs is None:
-            settings = replace(settings, minutes=suggested_minutes(len(snapshot.images)))
+            settings = replace(settings, minutes=default_minutes(project, len(snapshot.images), settings.tiles))
         if not resumed:
             settings = continuing(project, settings, snapshot)
         return _carry_out(project, settings, snapshot, resumed, monitor, started)
@@ -75,6 +80,9 @@ def _carry_out(
     project: Project, settings: TrainSettings, snapshot: Snapshot, resumed: Run | None, monitor: Monitor, started: float
 ) -> TrainReport:
     monitor.progress("Starting PyTorch")
+    from core.training import devices
+    from core.training.trainer import Trainer
+
     with devices.explaining_memory_errors():
         trainer = Trainer(project, settings, snapshot, resumed, monitor, started)
         run = trainer.train()

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from core.analysis.tiling import INPUT_SIDES, SMALL_OBJECT_PIXELS
 from core.boxes import Array
 
 STRIDES = (8, 16, 32)  # of the three hyper feature maps
 ANCHORS_PER_CELL = 3  # in torchvision's detectors; a thin SWIPENET has one, of their mean size
 
-_SMALL_OBJECT_PIXELS = 23  # the side at which the smallest tenth of the objects should reach the network
-_INPUT_SIDES = (256, 544)  # least and most, as the side of a square of the same area
 _MOST_ENLARGEMENT = 1.05
 
 Size = tuple[int, int]
@@ -31,6 +30,7 @@ class ModelSpec:
     transformer: str | None = None  # as for the trunk
     transformer_digest: str = ""
     transformer_channels: int = 0
+    tiles: int = 1  # along a frame's long side
 
     @property
     def published(self) -> bool:
@@ -62,7 +62,7 @@ def fit_input_size(image_sizes: Array, box_sizes: Array, long_side: int | None =
     """
     image_sides = np.sqrt(image_sizes.prod(axis=1))
     small = np.percentile(np.sqrt(box_sizes.prod(axis=1)) / image_sides, 10)
-    side = np.clip(min(_SMALL_OBJECT_PIXELS / small, _MOST_ENLARGEMENT * np.median(image_sides)), *_INPUT_SIDES)
+    side = np.clip(min(SMALL_OBJECT_PIXELS / small, _MOST_ENLARGEMENT * np.median(image_sides)), *INPUT_SIDES)
     stretch = math.sqrt(min(np.median(image_sizes.max(axis=1) / image_sizes.min(axis=1)), 4))
     side = long_side / stretch if long_side else side
     return [STRIDES[-1] * max(round(length / STRIDES[-1]), 2) for length in (side * stretch, side / stretch)]

@@ -17,6 +17,10 @@ def run_ids(project: Project, trained: bool = False) -> list[int]:
     return [row[0] for row in project.db.execute(query, (trained,))]
 
 
+def round_counts(project: Project) -> dict[int, int]:
+    return dict(project.db.execute("SELECT run_id, count(*) FROM rounds GROUP BY run_id").fetchall())
+
+
 def newest_run(project: Project, trained: bool = False) -> Run | None:
     ids = run_ids(project, trained)
     return Run(project, ids[-1]) if ids else None

@@ -10,7 +10,9 @@ from core.analysis.suspect_table import SuspectTable
 from core.analysis.suspects import LIKELY, Kind, Suspect
 from core.boxes import Array, iou
 from core.events import Monitor
+from core.project import past_runs
 from core.project.review import Verdict, untouched, verdict
+from core.project.runs import Run
 from core.project.store import Project, State, StoredObject
 
 _BY_HAND = "Flagged by hand."
@@ -140,3 +142,17 @@ def repairs_of(project: Project, suspects: SuspectTable) -> list[Suspect]:
     """The likely errors that nobody has decided."""
     likely = map(suspects.__getitem__, np.flatnonzero((suspects.scores >= LIKELY) & ~suspects.moot).tolist())
     return [each for each in likely if verdict(project, each) is Verdict.OPEN]
+
+
+def read_runs(
+    wanted: int | None, rivals: list[int], before: dict[int, Run], project: Project, monitor: Monitor
+) -> tuple[dict, list[Run], ReviewQueue]:
+    """Every run's heading; the run to show, followed by its rivals; and its suspects."""
+    headings = past_runs.headings(project)
+    shown = wanted if wanted in headings else max(headings, default=None)
+    ids = [each for each in dict.fromkeys([shown, *rivals]) if each in headings]
+    runs = [Run(project, each, before.get(each)) for each in ids]
+    if runs:
+        _ = runs[0].roster, runs[0].most_telling_round  # worked out here, where nobody waits
+    monitor.check()
+    return headings, runs, ReviewQueue(project, runs[0].suspects() if runs else None, monitor)

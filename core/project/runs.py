@@ -159,6 +159,11 @@ class Run(RunHeading):
     def roster(self) -> Roster:
         return Roster(pieces.read(self.project, self.id, "snapshot", Roster.READS))
 
+    @property
+    def frame_sides(self) -> Array:
+        """For each image that it started with, the side of a square as large."""
+        return np.sqrt(pieces.read(self.project, self.id, "snapshot", ["areas"])["areas"])
+
     @cached_property
     def earlier(self) -> Run | None:
         """The run that this one continues, unless it has been deleted."""
@@ -253,7 +258,7 @@ class Run(RunHeading):
 
     def covers(self, image_ids: Array) -> bool:
         """Whether it has detections for all these images, or could make them."""
-        return not self.imported or bool(np.isin(image_ids, self.snapshot.images).all())
+        return not self.imported or len(self.seen_among(image_ids, self.members)) == len(image_ids)
 
     def q_matrix(self) -> Array:
         """Between every two rounds, on validation."""

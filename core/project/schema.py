@@ -2,10 +2,10 @@
 
 import json
 
-lazy from safetensors.numpy import save
+from safetensors.numpy import save
 
-lazy from core.analysis.suspect_table import SuspectTable
-lazy from core.analysis.suspects import Kind, Suspect
+from core.analysis.suspect_table import SuspectTable
+from core.analysis.suspects import Kind, Suspect
 
 APPLICATION_ID = 0x53574950  # "SWIP"
 
@@ -141,6 +141,11 @@ STEPS = [
     DROP TABLE snapshots;
     DROP TABLE suspects;
     ALTER TABLE rounds DROP COLUMN arrays;
+    """,
+    """
+    CREATE TABLE home (path TEXT);  -- one row: where the project was when it was last opened
+    INSERT INTO home VALUES (NULL);
+    -- From here on, a class whose merged_into is 0 has been dropped.
     """,
 ]
 

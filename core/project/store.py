@@ -1,5 +1,6 @@
 """Opening a project, and reading its images and labels."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,11 +13,11 @@ import numpy as np
 
 from core.boxes import Array, Corners
 from core.errors import UserError
-from core.formats.dataset import SPLITS, Problem
-from core.project import schema
+from core.formats.dataset import SPLITS, Picture, Problem
+from core.formats.images import read_image
+from core.project.opening import FILE_NAME, connect
 
-FILE_NAME = "project.sqlite"
-_SECONDS_TO_WAIT_FOR_A_WRITER = 30
+_SAMPLED_OBJECTS = 1000
 
 
 class State(StrEnum):
@@ -39,6 +40,9 @@ class StoredImage:
     @property
     def path(self) -> Path:
         return Path(self.location)
+
+    def pixels(self, at_least: int | None = None) -> Array:
+        return read_image(self.path, at_least)[0]
 
     @property
     def labelled(self) -> bool:
@@ -74,27 +78,12 @@ class Project:
             self.folder.mkdir(parents=True, exist_ok=True)
         elif not is_project(self.folder):
             raise UserError(f"{folder} is not a project. `swipenet import PROJECT SOURCE` makes one from a dataset.")
-        self.db = sqlite3.connect(self.folder / FILE_NAME, timeout=_SECONDS_TO_WAIT_FOR_A_WRITER, isolation_level=None)
-        self.db.row_factory = sqlite3.Row
-        try:
-            self._prepare()
-        except sqlite3.DatabaseError as error:
-            self.close()
-            raise UserError(f"{self.folder / FILE_NAME} cannot be opened: {error}.") from None
+        self.db = connect(self.folder)
 
-    def _prepare(self) -> None:
-        version = self.value("PRAGMA user_version")
-        if self.value("PRAGMA schema_version") and self.value("PRAGMA application_id") != schema.APPLICATION_ID:
-            raise sqlite3.DatabaseError("another program made it")
-        if version > len(schema.STEPS):
-            raise sqlite3.DatabaseError("a newer version of SWIPENET Studio made it")
-        self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF")
-        self.db.create_function("suspect_table", 1, schema.suspect_table)
-        for number, step in enumerate(schema.STEPS[version:], version + 1):
-            self.db.executescript(
-                f"BEGIN IMMEDIATE; {step}; PRAGMA application_id = {schema.APPLICATION_ID};"
-                f"PRAGMA user_version = {number}; COMMIT"
-            )
+    def reconnect(self) -> None:
+        """A file that was read-only when it was opened stays so until it is opened again."""
+        self.db, before = connect(self.folder), self.db
+        before.close()
 
     def close(self) -> None:
         self.db.close()
@@ -136,8 +125,12 @@ class Project:
     def classes(self) -> dict[int, str]:
         return dict(self.db.execute("SELECT id, name FROM classes WHERE merged_into ISNULL ORDER BY id").fetchall())
 
+    def boxes_by_name(self) -> dict[str, int]:
+        boxes = dict(self.db.execute("SELECT class_id, count(*) FROM objects GROUP BY class_id").fetchall())
+        return {name: boxes.get(class_id, 0) for class_id, name in self.classes().items()}
+
     def surviving_classes(self) -> Array:
-        """At each class id, that of the class which it is now part of."""
+        """At each class id, that of the class which it is now part of; 0 if it was dropped."""
         rows = np.array(self.db.execute("SELECT id, coalesce(merged_into, id) FROM classes").fetchall(), int)
         survivors = np.zeros(rows.max(initial=0) + 1, int)
         survivors[rows.ravel()[::2]] = rows.ravel()[1::2]
@@ -145,11 +138,14 @@ class Project:
 
     def class_names(self) -> dict[int, str]:
         """Of every class that there has been. A merged one goes by the name of that which it joined."""
-        names = self.classes()
-        return {old: names[new] for old, new in enumerate(self.surviving_classes().tolist()) if new}
+        query = "SELECT a.id, coalesce(b.name, a.name) FROM classes a LEFT JOIN classes b ON b.id = a.merged_into"
+        return dict(self.db.execute(f"{query} ORDER BY a.id").fetchall())
 
     def images(self) -> dict[int, StoredImage]:
         return {image.id: image for image in self._images("ORDER BY id")}
+
+    def image_count(self) -> int:
+        return self.value("SELECT count(*) FROM images")
 
     def image(self, image_id: int) -> StoredImage:
         return self._images("WHERE id = ?", image_id)[0]
@@ -158,6 +154,14 @@ class Project:
         columns = "id, path, name, width, height, split, status, note"
         rows = self.db.execute(f"SELECT {columns} FROM images {clause}", parameters)
         return [StoredImage(image_id, str(self.folder / path), *rest) for image_id, path, *rest in rows]
+
+    def pictures(self) -> dict[int, Picture]:
+        """Every image, without its labels."""
+        rows = self.db.execute("SELECT id, path, name, source_id, extra FROM images ORDER BY id")
+        return {
+            image_id: Picture(self.folder / path, name, source_id=source_id, extra=json.loads(extra or "{}"))
+            for image_id, path, name, source_id, extra in rows
+        }
 
     def objects_on(self, image_id: int) -> list[StoredObject]:
         return self._objects("image_id = ?", image_id)
@@ -179,6 +183,17 @@ class Project:
         rows = self.db.execute(f"SELECT {columns} FROM objects WHERE {condition} ORDER BY id", parameters)
         return [StoredObject(r[0], r[1], r[2], r[3:7], State(r[7]), bool(r[8]), r[9]) for r in rows]
 
+    def sample_of_sides(self) -> tuple[Array, Array]:
+        """For some objects: the sides of squares as large as their images, and as their boxes."""
+        ids = np.linspace(1, self.value("SELECT max(id) FROM objects") or 1, _SAMPLED_OBJECTS, dtype=int)
+        rows = self.db.execute(
+            "SELECT width * height, (x1 - x0) * (y1 - y0) FROM objects JOIN images ON images.id = image_id"
+            " WHERE objects.id IN (SELECT value FROM json_each(?))",
+            (json.dumps(ids.tolist()),),
+        )
+        frames, boxes = np.sqrt(np.fromiter(map(tuple, rows), (np.float64, 2))).T
+        return frames, boxes
+
     def noted(self, table: str) -> list[int]:
         """The ids of the images, or the objects, that have a note."""
         return [row[0] for row in self.db.execute(f"SELECT id FROM {quoted(table)} WHERE note NOTNULL")]
@@ -197,25 +212,29 @@ class Project:
         """Remember files that the project was made from."""
         self.db.executemany("INSERT OR IGNORE INTO sources VALUES (?)", [(str(file.resolve()),) for file in files])
 
-    def check_writable(self, path: Path) -> None:
-        """Refuse to write over anything that the project was made from, or is."""
+    def check_writable(self, path: Path, overwrite: bool) -> None:
+        """Refuse to write over anything that the project was made from, or is; and over other files unless asked."""
         path = path.resolve()
         if self.value("SELECT 1 FROM sources WHERE path = ?", str(path)) or path == self.folder / FILE_NAME:
             raise UserError(f"{path} is one of the project's source files, which are never changed. Name another file.")
+        if self.value("SELECT 1 FROM images WHERE path = ?", str(path)):
+            raise UserError(f"{path} is one of the project's images, which are never changed. Name another file.")
         if path.is_dir():
             raise UserError(f"{path} is a folder. Name a file.")
+        if path.exists() and not overwrite:
+            raise UserError(f"{path} exists. Name another file, or pass --overwrite.")
 
     def summary(self) -> dict[str, Any]:
         def counts(query: str) -> dict[Any, int]:
             return dict(self.db.execute(query).fetchall())
 
-        boxes = counts("SELECT class_id, count(*) FROM objects GROUP BY class_id")
+        boxes = self.boxes_by_name()
         splits = counts("SELECT split, count(*) FROM images GROUP BY split")
         states = counts("SELECT state, count(*) FROM objects GROUP BY state")
         return {
             "images": sum(splits.values()),
             "boxes": sum(boxes.values()),
-            "classes": {name: boxes.get(class_id, 0) for class_id, name in self.classes().items()},
+            "classes": boxes,
             "splits": {split: splits[split] for split in SPLITS if split in splits},
             "held_out_images": self.value("SELECT count(*) FROM images WHERE held_out"),
             "unlabelled_images": self.value("SELECT count(*) FROM images WHERE status = 'unlabelled'"),

@@ -60,15 +60,15 @@ class _Augmenter(Dataset[Sample | UnreadableImage]):
                 return error  # raised in a worker, its message would become a traceback
 
     def _augmented(self, view: View, placed: Placed) -> Sample:
-        detail = np.clip(max(view.image.width, view.image.height) / max(view.size), 1, _MOST_DETAIL)
+        detail = np.clip(max(view.extent) / max(view.size), 1, _MOST_DETAIL)
         source = view._replace(size=(round(view.size[0] * detail), round(view.size[1] * detail)))
         rows, boxes, ignored = placed
-        canvas = source.size[::-1]
+        canvas, scale = source.size[::-1], source.scale / view.scale
         sample: dict[str, Any] = {
             "image": tv_tensors.Image(torch.from_numpy(source.pixels()).permute(2, 0, 1)),
-            "boxes": tv_tensors.BoundingBoxes(boxes * source.scale, format="XYXY", canvas_size=canvas),
+            "boxes": tv_tensors.BoundingBoxes(boxes * scale, format="XYXY", canvas_size=canvas),
             # As points, because a crop drops a box whose centre it loses, and what is left of these must stay ignored.
-            "ignored": tv_tensors.KeyPoints((ignored * source.scale).reshape(-1, 2, 2), canvas_size=canvas),
+            "ignored": tv_tensors.KeyPoints((ignored * scale).reshape(-1, 2, 2), canvas_size=canvas),
         }
         sample = _augmentation(self._published, view.size)(sample)
         boxes = sample["boxes"].numpy()
@@ -119,7 +119,7 @@ class _AugmentedFeed(Feed):
     def _orders(self, rng: Generator) -> Iterator[list[_Order]]:
         while True:
             for batch in in_batches(self._epoch(rng), self._batch_size):
-                yield [_Order(view, self._examples.on(view.image), int(rng.integers(2**31))) for view in batch]
+                yield [_Order(view, self._examples.in_view(view), int(rng.integers(2**31))) for view in batch]
 
     def batches(self, rng: Generator) -> Iterator[tuple[Inputs, Targets]]:
         device = self._loader.device

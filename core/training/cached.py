@@ -82,7 +82,7 @@ class _CachedFeed(Feed):
 
 
 def _signs(view: View, warp: Warp, placed: Placed) -> Array:
-    """Which way each box lies. One that touches the edge of a warped view may have been cut."""
+    """Which way each box lies. One that touches the edge of a warped view, or of a tile, may have been cut."""
     left, top, right, bottom = view.frame(warp)
     inside = (placed.boxes[:, :2] > (left, top)).all(axis=1) & (placed.boxes[:, 2:] < (right, bottom)).all(axis=1)
-    return np.outer(inside | (warp is UNWARPED), np.sign(view.warp.zoom * warp.zoom))
+    return np.outer(inside | (warp is UNWARPED and not view.tile), np.sign(view.warp.zoom * warp.zoom))

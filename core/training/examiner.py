@@ -11,7 +11,7 @@ from core.models.detector import Detector
 from core.models.spec import ModelSpec
 from core.project.snapshot import Snapshot
 from core.training.feed import Examples, Supply
-from core.training.inference import detections_in
+from core.training.inference import Seams, detections_in
 from core.training.paradigms import Lesson
 from core.training.views import View
 
@@ -23,7 +23,7 @@ class Examiner:
         self._spec, self._supply, self._snapshot, self._plain = spec, supply, snapshot, plain
         known = ~snapshot.ignored & np.isin(snapshot.objects.class_ids, spec.class_ids)
         self._rows, self._examples = np.flatnonzero(known), Examples(Lesson.of(snapshot, known), spec.class_ids)
-        validation = np.flatnonzero(np.isin(snapshot.images, snapshot.images_in("val")))
+        validation = np.flatnonzero(np.isin([view.image.id for view in plain], snapshot.images_in("val")))
         self._validation = [plain[i] for i in validation[:: -(-len(validation) // _VALIDATION_IMAGES)]]
 
     @torch.no_grad()
@@ -39,18 +39,21 @@ class Examiner:
     @torch.no_grad()
     def examine(self, detector: Detector, on_batch: Callable[[], None]) -> tuple[Boxes, Array | None, float]:
         """The detections, OA-MIL's corners for each of the snapshot's objects, and the seconds that an image takes."""
-        found, seconds = [], 0.0
-        corrected = self._snapshot.objects.xyxy.copy() if detector.mil else None
+        found, seconds, seams, objects = [], 0.0, Seams(), self._snapshot.objects
+        moved, showings = np.zeros((len(objects), 4)), np.zeros((len(objects), 1))  # tiles overlap
         for batch, inputs in self._supply.read(self._plain):
             on_batch()
             started = stopwatch.now()
             seen = detector.eval().see(inputs)
-            found.append(detections_in(self._spec, detector, batch, seen))
+            found.append(seams.close(batch, detections_in(self._spec, detector, batch, seen)))
             seconds += stopwatch.now() - started
-            if corrected is not None:
+            if detector.mil:
                 placed = list(map(self._examples.in_view, batch))
                 targets = self._examples.targets(placed, self._supply.extractor.device)
                 moves = (detector.correct(seen, targets) - targets.boxes).cpu().numpy()
                 scales = np.array([view.scale for view in batch])[targets.images.cpu().numpy()]
-                corrected[self._rows[np.concatenate([each.rows for each in placed])]] += moves / scales
-        return Boxes.join(found), corrected, seconds / len(self._plain)
+                rows = self._rows[np.concatenate([each.rows for each in placed])]
+                np.add.at(moved, rows, moves / scales)
+                np.add.at(showings, rows, 1)
+        corrected = objects.xyxy + moved / np.maximum(showings, 1) if detector.mil else None
+        return Boxes.join(found), corrected, seconds / len(self._snapshot.images)

@@ -94,7 +94,7 @@ class FeatureCache:
             except OSError:
                 identity = "missing"  # never cached: the extractor reports it
             self._stems[image.id] = hashlib.sha256(identity.encode()).hexdigest()[:20]
-        return self.folder / f"{self._stems[image.id]}-{view.number}.f16"
+        return self.folder / f"{'-'.join(map(str, (self._stems[image.id], view.number, *(view.tile or ()))))}.f16"
 
     def keep_only(self, views: Iterable[View]) -> None:
         """Drop the features of other image files, and any that a power cut left short."""
@@ -112,7 +112,7 @@ class FeatureCache:
         for batch, (maps, _) in self.extractor.extract(views):
             rows = torch.cat([features.permute(0, 2, 3, 1).flatten(1) for features in maps], dim=1).cpu()
             for view, row in zip(batch, rows.numpy(), strict=True):
-                with replacing(self._file(view)) as partial:
+                with replacing(self._file(view), durable=False) as partial:
                     partial.write_bytes(row.tobytes())
             done += len(batch)
             yield done

@@ -11,7 +11,6 @@ from core.boxes import Array, area
 from core.models.detector import Inputs
 from core.models.memory import Memory
 from core.models.targets import Targets
-from core.project.store import StoredImage
 from core.training.features import Extractor
 from core.training.paradigms import Lesson
 from core.training.views import View
@@ -41,14 +40,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self._classes)
 
-    def on(self, image: StoredImage) -> Placed:
-        """In the image's own pixels."""
-        rows, ignored = (on.get(image.id, _NO_ROWS) for on in (self._targets_on, self._ignored_on))
-        return Placed(rows, self._lesson.targets.xyxy[rows], self._lesson.ignored.xyxy[ignored])
-
     def in_view(self, view: View, warp: Warp = UNWARPED) -> Placed:
-        rows, boxes, ignored = self.on(view.image)
-        boxes, visible = view.boxes(np.vstack([boxes, ignored]), warp)
+        rows, ignored = (on.get(view.image.id, _NO_ROWS) for on in (self._targets_on, self._ignored_on))
+        corners = np.vstack([self._lesson.targets.xyxy[rows], self._lesson.ignored.xyxy[ignored]])
+        boxes, visible = view.boxes(corners, warp)
         learnt = visible & (np.arange(len(boxes)) < len(rows))
         return Placed(rows[learnt[: len(rows)]], boxes[learnt], boxes[~learnt & (area(boxes) > 0)])
 
@@ -66,9 +61,9 @@ class Examples:
         )
         return Targets._make([*(torch.from_numpy(field).to(device) for field in fields), memory])
 
-    def shares(self, images: Sequence[StoredImage]) -> Array:
+    def shares(self, views: Sequence[View]) -> Array:
         """Images with a rare class are shown more often, or it is learnt last and CMA takes it for noise."""
-        on_each = (self._targets_on.get(image.id, _NO_ROWS) for image in images)
+        on_each = (self.in_view(v).rows if v.tile else self._targets_on.get(v.image.id, _NO_ROWS) for v in views)
         shown = [np.unique(self._classes[rows[self._lesson.credible[rows]]]) for rows in on_each]
         counts = np.bincount(np.concatenate(shown), minlength=1)
         repeats = np.minimum(np.sqrt(counts.max() / np.maximum(counts, 1)), _MOST_REPEATS)
@@ -79,7 +74,7 @@ class Feed:
     def __init__(self, examples: Examples, plain: list[View], batch_size: int, balanced: bool = True) -> None:
         """`plain` has the plain view of each image to learn from."""
         self._examples, self._plain, self._batch_size = examples, plain, batch_size
-        self._ends = np.cumsum(examples.shares([view.image for view in plain]) if balanced else np.ones(len(plain)))
+        self._ends = np.cumsum(examples.shares(plain) if balanced else np.ones(len(plain)))
         self.position = 0.0  # the share of the round that is done; the loop keeps it up
 
     def __len__(self) -> int:

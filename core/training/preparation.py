@@ -8,6 +8,7 @@ import torch
 from lightning_fabric import Fabric
 
 from core import stopwatch
+from core.analysis import tiling
 from core.errors import Cancelled, UserError
 from core.models.detector import Detector
 from core.models.spec import STRIDES, ModelSpec, fit_anchor_sizes, fit_input_size, oriented
@@ -46,10 +47,14 @@ def fit_spec(
     objects = snapshot.objects[snapshot.counted_in("train")]
     image_sizes = np.array([(images[i].width, images[i].height) for i in objects.image_ids.tolist()], float)
     side = settings.value("input_size")
-    input_size = [side, side] if settings.profile == "paper" else fit_input_size(image_sizes, objects.sizes, side)
+    frame_sides, box_sides = (np.sqrt(sizes.prod(axis=1)) for sizes in (image_sizes, objects.sizes))
+    across = settings.tiles or (1 if side else tiling.fit_across(frame_sides, box_sides))
+    zooms = np.clip(frame_sides / tiling.INPUT_SIDES[0], 1, tiling.zoom_of(across))
+    fitted = fit_input_size(image_sizes / zooms[:, None], objects.sizes, side)
+    input_size = [side, side] if settings.profile == "paper" else fitted
     if side is None:
         input_size = _as_before(project, input_size)
-    scales = np.array([oriented(input_size, *size) for size in image_sizes]) / image_sizes
+    scales = np.array([_scale(width, height, input_size, across) for width, height in image_sizes.astype(int).tolist()])
     spec = ModelSpec(
         settings.profile,
         settings.detector,
@@ -59,11 +64,18 @@ def fit_spec(
         input_size,
         fit_anchor_sizes(objects.sizes * scales),
         np.unique(objects.class_ids).tolist(),
+        tiles=across,
     )
     if transformer is None:
         return spec
     digest, (channels,) = checkpoints.keep_trunk(project, transformer), transformer.channels
     return replace(spec, transformer=transformer.architecture, transformer_digest=digest, transformer_channels=channels)
+
+
+def _scale(width: int, height: int, input_size: list[int], across: int) -> tuple[float, float]:
+    size = oriented(input_size, width, height)
+    _, _, tile_width, tile_height = tiling.tiles_of(width, height, size, across)[0]
+    return size[0] / tile_width, size[1] / tile_height
 
 
 def _as_before(project: Project, input_size: list[int]) -> list[int]:
@@ -149,8 +161,8 @@ def measure_costs(
         detection.lap(len(probed))
     return Costs(
         stock.seconds,
-        len(snapshot.images_in("train")) * training.seconds_each,
-        len(snapshot.images) * detection.seconds_each * (_BOOKKEEPING + bool(detector.mil)),
+        len(stock.plain_on(snapshot.images_in("train"))) * training.seconds_each,
+        len(stock.wanted[0]) * detection.seconds_each * (_BOOKKEEPING + bool(detector.mil)),
         guessed=True,
     )
 

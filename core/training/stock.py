@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from core import stopwatch
+from core.boxes import Array
 from core.training.feed import Supply
 from core.training.views import View
 from core.wording import counted
@@ -27,6 +28,10 @@ class Stock:
         """Its part in the plain view's."""
         return float(self._seconds[0, 1:].sum())
 
+    def plain_on(self, image_ids: Array) -> list[View]:
+        wanted = set(image_ids.tolist())
+        return [view for view in self.wanted[0] if view.image.id in wanted]
+
     def limited(self, view_count: int, light: bool = False) -> Stock:
         supply = self.supply.light() if light else self.supply
         return Stock(supply, self.wanted[:view_count], self.image_seconds[: len(supply.stores)])
@@ -38,7 +43,9 @@ class Stock:
         for number, views in enumerate(self.wanted[:view_count]):
             for index, store in enumerate(self.supply.stores[: 1 if light else None]):
                 missing = store.missing(views) if self._seconds[number, index] else []
-                looking = f"Looking {'closely ' * bool(index)}at {counted(len(missing), 'image')}"
+                looking = (
+                    f"Looking {'closely ' * bool(index)}at {counted(len({view.image.id for view in missing}), 'image')}"
+                )
                 started = stopwatch.now()
                 for done in store.fill(missing):
                     self._seconds[number, index] = (stopwatch.now() - started) / done * (len(missing) - done)

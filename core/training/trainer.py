@@ -44,7 +44,9 @@ class Trainer:
         self._stock, self._costs, self._recipe = outline.stock, outline.costs, recipe_for(settings)
         self._rounds_are_free = settings.minutes is not None and settings.has_default_rounds and not resumed
         self._done = len(resumed.rounds) if resumed else 0
-        self._most_epochs = settings.epochs or self._recipe.most_epochs(len(snapshot.images_in("train")))
+        self._most_epochs = settings.epochs or self._recipe.most_epochs(
+            len(self._stock.plain_on(snapshot.images_in("train")))
+        )
 
         self._fill(1, light=True)
         if unreadable := self._stock.supply.extractor.unreadable:
@@ -56,6 +58,8 @@ class Trainer:
             monitor.emit(Notice(f"{problem}. Training goes on without them."))
         self.run = resumed or Run.start(project, self._settings, asdict(self._spec), snapshot)
         self._announce_plan()
+        if self._spec.tiles > 1:
+            monitor.emit(Notice(f"Big frames are cut into tiles, {self._spec.tiles} across, to show small animals."))
         if self.run.earlier and not resumed:
             monitor.emit(Notice(f"This run builds on what run {self.run.earlier.id} has learnt."))
         self._repairs = self._repairs_so_far()
@@ -149,8 +153,7 @@ class Trainer:
                 validation_losses.append((position, examiner.validation_loss(detector)))
             self._clock.report(f"{task}: training", self._work_left(position))
 
-        training_images = set(run.snapshot.images_in("train").tolist())
-        shown = [view for view in plain if view.image.id in training_images]
+        shown = self._stock.plain_on(run.snapshot.images_in("train"))
         feed = supply.feed(Examples(lesson, self._spec.class_ids), shown, self._recipe.batch_size, view_count)
         most_epochs = self._settings.epochs or self._recipe.most_epochs(len(shown), stages[0].scout)
         allowance = loop.Allowance(most_epochs, max(seconds - (stopwatch.now() - started), 0.01))
@@ -179,7 +182,9 @@ class Trainer:
             found=found,
             validation_losses=validation_losses,
             image_seconds=image_seconds,
-            shared_image_seconds=sum(self._stock.image_seconds[: len(supply.stores)]),
+            shared_image_seconds=sum(self._stock.image_seconds[: len(supply.stores)])
+            * len(plain)
+            / len(run.snapshot.images),
             corrected=corrected,
             light=light,
             inherited=lesson.inherited,

@@ -1,12 +1,15 @@
-"""An image as the network sees it, plain or mirrored."""
+"""An image, or a tile of one, as the network sees it: plain or mirrored."""
 
+import math
+import threading
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from core.analysis.tiling import Tile
 from core.boxes import Array, area
-from core.formats.images import read_image
 from core.models.spec import Size
 from core.project.store import StoredImage
 from core.training.warps import UNWARPED, Warp
@@ -23,11 +26,49 @@ def _levelled(pixels: Array) -> Array:
     return cv2.transform(pixels, np.column_stack([np.diag(gain), PHOTO_MEAN - gain * mean]))
 
 
+class _Decoding:
+    """A frame's tiles are read by several threads at once, and share one decoding."""
+
+    def __init__(self, image: StoredImage, at_least: int) -> None:
+        self._image, self._at_least, self._lock = image, at_least, threading.Lock()
+        self._pixels: Array | None = None
+
+    def pixels(self) -> Array:
+        with self._lock:
+            if self._pixels is None:
+                self._pixels = self._image.pixels(self._at_least)
+            return self._pixels
+
+
+_decoding = lru_cache(4)(_Decoding)
+
+
 class View(NamedTuple):
     image: StoredImage
     number: int
     size: Size  # of the network's input
     levelled: bool = True
+    tile: Tile | None = None
+
+    @property
+    def region(self) -> Tile:
+        return self.tile or (0, 0, self.image.width, self.image.height)
+
+    @property
+    def is_last(self) -> bool:
+        """Of its image's tiles."""
+        return self.region[2:] == (self.image.width, self.image.height)
+
+    @property
+    def extent(self) -> Size:
+        """In the image's pixels."""
+        left, top, right, bottom = self.region
+        return right - left, bottom - top
+
+    @property
+    def origin(self) -> Array:
+        """For corners."""
+        return np.array(self.region[:2] * 2)
 
     @property
     def warp(self) -> Warp:
@@ -37,14 +78,19 @@ class View(NamedTuple):
     @property
     def scale(self) -> Array:
         """From the image's pixels to the input's, for corners."""
-        return np.tile(np.divide(self.size, (self.image.width, self.image.height)), 2)
+        return np.tile(np.divide(self.size, self.extent), 2)
 
     def pixels(self) -> Array:
-        pixels, _ = read_image(self.image.path, at_least=max(self.size))
+        pixels = self._cropped() if self.tile else self.image.pixels(max(self.size))
         shrinking = pixels.shape[1] > self.size[0]
         pixels = cv2.resize(pixels, self.size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
         pixels = _levelled(pixels) if self.levelled else pixels
         return cv2.flip(pixels, 1) if self.number else pixels
+
+    def _cropped(self) -> Array:
+        whole = _decoding(self.image, math.ceil(min(self.image.width, self.image.height) * self.scale.max())).pixels()
+        left, top, right, bottom = (round(side * whole.shape[1] / self.image.width) for side in self.region)
+        return whole[top:bottom, left:right]
 
     def frame(self, warp: Warp) -> Array:
         """The corners of what is left of this view after `warp`."""
@@ -53,6 +99,7 @@ class View(NamedTuple):
 
     def boxes(self, xyxy: Array, warp: Warp = UNWARPED) -> tuple[Array, Array]:
         """Where boxes on the image lie in this view after `warp`, and which of them show enough to learn from."""
-        placed, (left, top, right, bottom) = self.warp.then(warp).boxes(xyxy * self.scale), self.frame(warp)
+        placed = self.warp.then(warp).boxes((xyxy - self.origin) * self.scale)
+        left, top, right, bottom = self.frame(warp)
         clipped = np.clip(placed, (left, top) * 2, (right, bottom) * 2)
         return clipped, area(clipped) >= _LEAST_VISIBLE * area(placed)

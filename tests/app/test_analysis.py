@@ -3,7 +3,7 @@ import json
 from driving import LEFT, choose, click_plot, message, opened, press, settle
 from PySide6.QtCore import Qt
 
-from app.dialogs import NoiseDialog, PredictionsDialog
+from app.files.experiments import NoiseDialog, PredictionsDialog
 from core.jobs.analysing.results import WORST_TITLE
 from core.project.datasets import to_dataset
 from core.settings import OA_MIL, TrainSettings
@@ -86,7 +86,7 @@ def test_the_options_follow_the_method(main, project):
 
 
 def test_a_noisy_copy_opens(main, qtbot, project, monkeypatch):
-    monkeypatch.setattr("app.documents.confirm", lambda *_: True)
+    monkeypatch.setattr("app.files.documents.confirm", lambda *_: True)
     main.documents.open(project.folder)
     main.commands["noisy_copy"].trigger()
     qtbot.mouseClick(main.findChild(NoiseDialog).go, LEFT)

@@ -10,10 +10,10 @@ from driving import (
     click_plot,
     drag,
     idle,
-    message,
     on_screen,
     opened,
     press,
+    previewed,
     push,
     settle,
     type_answer,
@@ -112,7 +112,7 @@ def test_a_bare_folder_can_be_labelled_and_names_stay_text(main, qtbot, tmp_path
 def test_a_dataset_that_cannot_be_read_says_why_and_leaves_the_project_open(main, studio, qtbot, tmp_path):
     (tmp_path / "bad.json").write_text("{")
     main.documents.open(tmp_path / "bad.json")
-    assert "not valid JSON" in message(qtbot, main)
+    assert "not valid JSON" in previewed(main).summary.text()
     assert main.studio is studio
 
 

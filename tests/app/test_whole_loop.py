@@ -9,6 +9,7 @@ import torch
 from driving import LEFT, answer_with, choose, drag, idle, message, name_file, opened, press, push, turn_to
 from PySide6.QtWidgets import QPushButton
 
+from app.files.results import ExportDialog
 from core.boxes import to_xywh
 
 PATIENCE = 240_000
@@ -58,8 +59,9 @@ def test_open_train_review_compare_export(main, qtbot, sample, tmp_path, device)
     turn_to(studio.compare.pages, studio.compare.diversity)
     assert studio.compare.diversity.picks.rowCount() == len(session.run.picks) > 0
 
-    name_file(tmp_path / "fixed.json")
     press(main, "Ctrl+E")
+    main.findChild(ExportDialog).out.setText(str(tmp_path / "fixed.json"))
+    push(main.findChild(ExportDialog).go)
     qtbot.waitUntil(lambda: "Wrote" in main.statusBar().currentMessage(), timeout=PATIENCE)
     boxes = [annotation["bbox"] for annotation in json.loads((tmp_path / "fixed.json").read_text())["annotations"]]
     assert to_xywh(drawn.corners) in boxes

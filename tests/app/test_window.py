@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from builders import write_image
-from driving import LEFT, PLAIN, idle, opened, press, settle
+from driving import LEFT, PLAIN, accept_import, idle, opened, press, settle
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
@@ -23,7 +23,7 @@ def drop(main, path):
     for kind in (QDragEnterEvent, QDropEvent):
         QApplication.sendEvent(main, kind(QPointF(9, 99), Qt.DropAction.CopyAction, data, LEFT, PLAIN))
     idle(10)
-    settle(main)
+    accept_import(main)
 
 
 def test_no_key_means_two_things_and_the_list_of_keys_has_them_all(main):
@@ -40,7 +40,8 @@ def test_a_dropped_image_opens_its_folder_and_another_folder_can_join_it(main, t
     drop(main, tmp_path / "later")
     box = main.findChild(QMessageBox)
     QTest.mouseClick(next(each for each in box.buttons() if each.text().startswith("Add")), LEFT)
-    settle(main)
+    idle(10)
+    accept_import(main)
     assert len(main.studio.session.listing) == 2
 
 

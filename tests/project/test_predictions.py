@@ -12,7 +12,8 @@ from core.events import Monitor
 from core.jobs.adopting import adopt_predictions
 from core.jobs.evaluating import evaluate
 from core.jobs.noising import copy_with_noise
-from core.jobs.predicting import predict
+from core.jobs.surveying.detecting import Method
+from core.jobs.surveying.predicting import predict
 from core.project.past_runs import newest_run, run_ids
 from core.project.snapshot import Snapshot
 from core.project.store import Project
@@ -43,7 +44,7 @@ def test_coco_results_are_scored_and_rank_suspects_but_cannot_predict(project, t
     assert (top.kind, top.object_id, top.fix_class_id) == (Kind.CLASS, 1, 2)
     assert {evaluate(Monitor(), project.folder, split).ap50 == 100 for split in ("train", "val")} == {True, False}
     with pytest.raises(UserError, match="imported predictions"):
-        predict(Monitor(), project.folder, [tmp_path / "data"], tmp_path / "out.json", run_id=1)
+        predict(Monitor(), project.folder, [tmp_path / "data"], tmp_path / "out.json", Method(run_id=1))
     with pytest.raises(UserError, match="never changed"):
         project.check_writable(tmp_path / "results.json")
 

@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QLineEdit, QMessageBox
 
+from app.files.preview import ImportDialog
 from app.worker import JobDialog
 
 LEFT = Qt.MouseButton.LeftButton
@@ -23,16 +24,29 @@ def settle(window):
     """Until all that the window reads or writes in the background is done."""
     deadline = time.monotonic() + 120
     idle(0)
-    while any(each.isVisible() for each in window.findChildren(JobDialog)) or (
-        window.studio and window.studio.session.errands.busy()
+    while (
+        any(each.isVisible() for each in window.findChildren(JobDialog))
+        or any(each.isVisible() and each.working for each in window.findChildren(ImportDialog))
+        or (window.studio and window.studio.session.errands.busy())
     ):
         assert time.monotonic() < deadline
         idle(3)
 
 
+def previewed(window):
+    """The dialog of an import, once it waits for an answer; None if there is none."""
+    settle(window)
+    return next((each for each in window.findChildren(ImportDialog) if each.isVisible()), None)
+
+
+def accept_import(window):
+    if dialog := previewed(window):
+        push(dialog.go)
+
+
 def opened(window, folder):
     window.documents.open(folder)
-    settle(window)
+    accept_import(window)
     return window.studio
 
 
@@ -45,11 +59,16 @@ def press(window, *sequences):
         settle(window)
 
 
+def main_window_of(widget):
+    return main_window_of(widget.parentWidget()) if widget.parentWidget() else widget
+
+
 def push(widget, place=None, modifier=PLAIN):
     """Click a button, or a place on any widget."""
     assert widget.isVisible()
+    window = main_window_of(widget)
     QTest.mouseClick(widget, LEFT, modifier, place or widget.rect().center())
-    settle(widget.window())
+    settle(window)
 
 
 def click_card(cards, position, modifier=PLAIN):
@@ -94,7 +113,7 @@ def choose(combo, text):
     combo.view().setCurrentIndex(combo.model().index(index, 0))
     QTest.keyClick(combo.view(), Qt.Key.Key_Return)
     assert not combo.view().isVisible()
-    settle(combo.window())
+    settle(main_window_of(combo))
 
 
 def when_asked(answer):
@@ -122,14 +141,24 @@ def name_file(path):
     when_asked(type_it)
 
 
-def message(qtbot, window):
-    """Wait for a message, dismiss it and return its text."""
-
+def _awaited_box(qtbot, window):
     def showing():
         return [box for box in window.findChildren(QMessageBox) if box.isVisible()]
 
     qtbot.waitUntil(lambda: bool(showing()), timeout=60_000)
-    box = showing()[0]
+    return showing()[0]
+
+
+def offered(qtbot, window, title):
+    """Wait for a message, and take that choice."""
+    push(next(button for button in _awaited_box(qtbot, window).buttons() if button.text() == title))
+    idle(5)
+    settle(window)
+
+
+def message(qtbot, window):
+    """Wait for a message, dismiss it and return its text."""
+    box = _awaited_box(qtbot, window)
     text = box.text()
     box.accept()
     return text

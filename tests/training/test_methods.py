@@ -14,7 +14,8 @@ from core.boxes import Boxes, iou
 from core.errors import UserError
 from core.events import Monitor
 from core.jobs.noising import copy_with_noise
-from core.jobs.predicting import predict
+from core.jobs.surveying.detecting import Method
+from core.jobs.surveying.predicting import predict
 from core.jobs.training import train
 from core.models.spec import ModelSpec
 from core.project.past_runs import newest_run
@@ -50,7 +51,7 @@ def test_it_trains_saves_reloads_and_predicts(tmp_path, method, device):
         **{"paradigm": "plain", "epochs": 2, "input_size": 96, "device": device, "transformer": "none"} | method
     )
     train(Monitor(), tmp_path / "p", settings)
-    predict(Monitor(), tmp_path / "p", [tmp_path / "data"], tmp_path / "found.json", device=device)
+    predict(Monitor(), tmp_path / "p", [tmp_path / "data"], tmp_path / "found.json", Method(device=device))
     with Project(tmp_path / "p") as project:
         run = newest_run(project)
         stored = run.fused(run.snapshot.images)

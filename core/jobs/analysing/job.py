@@ -17,7 +17,6 @@ from core.project.past_runs import usable_run
 from core.project.runs import Run
 from core.project.store import Project
 from core.settings import BEST_DEVICE
-lazy from core.jobs.analysing.figures import draw  # matplotlib takes a second to load, which the window is spared
 
 _WORST_PER_CLASS = 20
 
@@ -67,6 +66,8 @@ def save_figures(monitor: Monitor, folder: Path, out: Path, **question: Any) -> 
     """Draw the charts into files. `question` is as for `analyse`."""
     if out.exists() and not out.is_dir():
         raise UserError(f"{out} is a file. Name a folder for the figures.")
+    from core.jobs.analysing.figures import draw  # matplotlib takes a second to load, which the window is spared
+
     analysis = analyse(monitor, folder, **question)
     with Project(folder) as project:
         draw(project, analysis, out, monitor)
