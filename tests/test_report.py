@@ -155,6 +155,7 @@ def test_users_text_stays_text_and_paths_stay_behind(tmp_path):
     assert page.alts("Now") == ["Now: <b>&, in <u>0.jpg"]
     assert not {"b", "u", "script"} & {tag for tag, _ in page.tags}
     assert set(names) <= page.chart_texts()
+    assert page.table("Labels in rows")[names[1]] == ["0", "4", "0"]
     assert page.text.count("the image file is missing") == MOST_IMPORT_PROBLEMS
     assert "25 problems" in page.text
     assert "my dives" not in page.source

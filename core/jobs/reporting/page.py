@@ -24,7 +24,7 @@ from core.settings import PARADIGMS, TrainSettings
 from core.wording import clock, counted
 
 MOST_IMPORT_PROBLEMS = 20
-_MOST_CLASSES_IN_A_MATRIX = 12  # beyond which its figures would overlap
+_MOST_CLASSES_IN_A_MATRIX = 20  # beyond which it is too wide for a page
 # From the start of a path that is absolute, or climbs out of its folder, to its last separator.
 # A folder's name may hold spaces, but not at its ends.
 _FOLDERS = re.compile(r"""(?<![^\s'"(\[=:,])(?:\w+:|~|\.\.)?[/\\]+(?![\s/\\])(?:[^/\\\n]*[^/\\\s'"(:][/\\]+)+""")
