@@ -12,7 +12,7 @@ from core.errors import UserError
 from core.project.runs import Run
 from core.training.portable.detections import CLASS, SCORE, fuse, suppress, table_of
 from core.training.portable.members import Members
-from core.training.portable.symbols import Symbol, constant, model_of, op
+from core.training.portable.symbols import Symbol, constant, model_of
 
 DESCRIPTION = (
     "Input `image`: uint8 RGB, height x width x 3, of any size. Outputs, surest first: `boxes` (x0, y0, x1, y1 in the "
@@ -59,6 +59,10 @@ def model(run: Run, members: Members, thresholds: dict[int, float]) -> ir.Model:
 
 def write(built: ir.Model, path: Path) -> None:
     """And run it once, so that a broken file is never handed over."""
+    graphs = built.graph, *built.graph.subgraphs()
+    weights = (each.const_value for graph in graphs for each in graph.initializers.values())
+    if sum(each.nbytes for each in weights if each is not None) > _MOST_BYTES:
+        raise UserError("These members are too large together for an ONNX file, which holds 2 GB. Choose fewer.")
     path.write_bytes(ir.to_proto(built).SerializeToString())
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     session.run(None, {"image": np.random.default_rng(0).integers(256, size=(480, 640, 3), dtype=np.uint8)})

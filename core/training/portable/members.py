@@ -14,7 +14,7 @@ from core.models.anchored import AnchoredDetector
 from core.models.anchors import Anchors
 from core.models.detector import MOST_DETECTIONS, Found, Inputs
 from core.models.pretrained import SideBySide
-from core.models.spec import STRIDES, ModelSpec, Size
+from core.models.spec import STRIDES, ModelSpec
 from core.project.runs import Run
 from core.settings import SWIPENETS
 from core.training import checkpoints
@@ -30,7 +30,7 @@ class Members:
         if spec.detector not in SWIPENETS:
             raise UserError(f"Run {run.id} uses {spec.detector}. Only {', '.join(SWIPENETS)} can be exported to ONNX.")
         self._light = {number: run.rounds[number - 1].light for number in run.members}
-        self._detectors: dict[int, Any] = {n: checkpoints.load_detector(run, n).eval() for n in run.members}
+        self.detectors: dict[int, Any] = {n: checkpoints.load_detector(run, n).eval() for n in run.members}
         long, short = spec.input_size
         self._size = long, short
         self._cells = Dim("rows", min=2), Dim("columns", min=2)  # of the coarsest map
@@ -47,7 +47,7 @@ class Members:
             )
             inputs = [each.half() for each in shared(*inputs)]
         monitor.progress("Converting the members", 0.4)
-        builds = {self._light[number]: detector for number, detector in self._detectors.items()}
+        builds = {self._light[number]: detector for number, detector in self.detectors.items()}
         self._networks = {light: self._traced(detector, inputs) for light, detector in builds.items()}
         monitor.progress("Converting the decoding", 0.6)
         anchors = next(iter(builds.values())).anchors
@@ -80,7 +80,7 @@ class Members:
         inputs = self._shared(*inputs) if self._shared else inputs
         scale = op.Tile(size.astype(np.float32) / op.Concat(width[None], height[None], axis=0).astype(np.float32), [2])
         tables = []
-        for number, detector in self._detectors.items():
+        for number, detector in self.detectors.items():
             table = self._decoding(*self._networks[self._light[number]](*inputs, network=detector), upright)
             table = table.where(op.Min(table[:, 2] - table[:, 0], table[:, 3] - table[:, 1]) >= 1)
             tables.append(suppress(table_of(table[:, :4] / scale, table[:, SCORE], table[:, CLASS])))

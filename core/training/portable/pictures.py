@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.training.portable.symbols import Symbol, constant, either, op
+from core.training.portable.symbols import Symbol, constant, either, op, repeated
 from core.training.views import PHOTO_MEAN
 
 _PHOTO_SPREAD, _BLANK_SPREAD = 55, 4
@@ -23,18 +23,33 @@ def resized(pixels: Symbol, size: Symbol) -> Symbol:
 
 
 def _averaged(pixels: Symbol, widths: tuple[Symbol, Symbol], heights: tuple[Symbol, Symbol]) -> Symbol:
-    """INTER_AREA. Each pair is a length before and after."""
-    for before, after in (heights, widths):
-        step = before / after
-        starts = op.Range(0.0, after, 1.0)[:, None] * step
-        rows = op.Floor(starts) + op.Range(0.0, op.Ceil(step) + 1, 1.0)
-        covered = op.Min(rows + 1, starts + step) - op.Max(rows, starts)
-        weights = (covered * (covered > _SLIVER).astype(float) / step).astype(np.float32)
-        taken = op.Reshape(pixels[op.Min(rows, before - 1).astype(np.int64)], [0, 0, -1]).astype(np.float32)
-        pixels = op.Transpose(op.Reshape(weights[:, None] @ taken, [0, -1, 3]), perm=[1, 0, 2])
-    # OpenCV rounds a half to the even byte, except when it halves both sides: then it rounds up.
-    halved = op.Equal(widths[0], 2 * widths[1]) & op.Equal(heights[0], 2 * heights[1])
-    return op.Round(pixels + halved.astype(np.float32) / 8).astype(np.uint8)
+    """INTER_AREA. Each pair is a length before and after.
+
+    Many means end in a half, so they round to OpenCV's byte only if they are summed in its order.
+    """
+    across, down = (1 / (after / before) for before, after in (widths, heights))
+    in_blocks = (abs(across - op.Round(across)) < 1e-15) & (abs(down - op.Round(down)) < 1e-15)  # summed, then divided
+    height = pixels.shape[:1]
+    columns = op.Reshape(op.Transpose(op.Reshape(pixels, [0, -1])), op.Concat([-1], 3 * height, axis=0))
+    columns = _summed_rows(columns, across, widths[1], op.Where(in_blocks, 1.0, across))
+    rows = op.Transpose(op.Reshape(columns, op.Concat([-1], height, axis=0)))
+    rows = _summed_rows(rows, down, heights[1], op.Where(in_blocks, 1.0, down))
+    means = rows * (1 / op.Where(in_blocks, across * down, 1.0).astype(np.float32))
+    halved = op.Equal(across, 2.0) & op.Equal(down, 2.0)  # only then does a half round up, and not to the even byte
+    return op.Reshape(op.Round(means + halved.astype(np.float32) / 8).astype(np.uint8), [0, -1, 3])
+
+
+def _summed_rows(rows: Symbol, step: Symbol, count: Symbol, divisor: Symbol) -> Symbol:
+    """Over `count` spans, each `step` rows long."""
+    starts = op.Range(0.0, count, 1.0) * step
+
+    def add(turn: Symbol, total: Symbol) -> list[Symbol]:
+        row = op.Floor(starts) + turn.astype(float)
+        covered = op.Min(row + 1, starts + step) - op.Max(row, starts)
+        weights = op.Where(covered > _SLIVER, covered / divisor, 0.0).astype(np.float32)
+        return [total + rows[op.Min(row.astype(np.int64), rows.shape[0] - 1)].astype(np.float32) * weights[:, None]]
+
+    return repeated(op.Ceil(step).astype(np.int64) + 1, add, [constant([[0]], np.float32)])[0]
 
 
 def _interpolated(

@@ -36,6 +36,9 @@ class Symbol:
     __gt__, __ge__ = _binary("Greater"), _binary("GreaterOrEqual")
     __and__, __or__, __matmul__ = _binary("And"), _binary("Or"), _binary("MatMul")
 
+    def __abs__(self) -> Symbol:
+        return op.Abs(self)
+
     def __bool__(self) -> bool:
         raise TypeError("A symbol has no value until the graph runs. Use `either`.")
 
@@ -108,15 +111,23 @@ def either(condition: Symbol, then: Callable[[], Symbol], otherwise: Callable[[]
     return op.If(condition, **branches)
 
 
-def joined(times: Symbol, step: Callable[[Symbol], Sequence[Symbol]], empty: Sequence[Symbol]) -> list[Symbol]:
-    """For each of the results of `step`, its rows from `step(0)`, `step(1)` and so on, after those in `empty`."""
+def repeated(times: Symbol, step: Callable[..., Sequence[Symbol]], first: Sequence[Symbol]) -> list[Symbol]:
+    """`state = step(turn, *state)`, from the state `first` and turn 0."""
     turn, going = (ir.val(f"loop{next(_serial)}", dtype, []) for dtype in (ir.DataType.INT64, ir.DataType.BOOL))
-    so_far = [ir.val(f"rows{next(_serial)}", each.value.dtype) for each in empty]
-    with _building([turn, going, *so_far]) as body:
-        longer = [op.Concat(*pair, axis=0) for pair in zip(so_far, step(Symbol(turn)), strict=True)]
-        body.outputs.extend(each.value for each in (op.Identity(going), *longer))
-    results = op.Loop(times, constant(True), *empty, body=body, _outputs=len(empty))
-    return results if isinstance(results, list) else [results]
+    state = [ir.val(f"state{next(_serial)}", each.value.dtype) for each in first]
+    with _building([turn, going, *state]) as body:
+        body.outputs.extend(each.value for each in (op.Identity(going), *step(*map(Symbol, (turn, *state)))))
+    last = op.Loop(times, constant(True), *first, body=body, _outputs=len(first))
+    return last if isinstance(last, list) else [last]
+
+
+def joined(times: Symbol, step: Callable[[Symbol], Sequence[Symbol]], empty: Sequence[Symbol]) -> list[Symbol]:
+    """For each of the results of `step`, its rows from `step(0)`, `step(1)` and so on. `empty` gives their shapes."""
+
+    def longer(turn: Symbol, *so_far: Symbol) -> list[Symbol]:
+        return [op.Concat(*pair, axis=0) for pair in zip(so_far, step(turn), strict=True)]
+
+    return repeated(times, longer, empty)
 
 
 def model_of(function: Callable[..., Sequence[Symbol]], inputs: list[ir.Value], outputs: list[ir.Value]) -> ir.Model:

@@ -44,9 +44,13 @@ class Traced:
     ) -> None:
         """`network` holds the weights that `function` uses."""
         inputs, axes = map(list, zip(*examples, strict=True))
+        applied = _Applied(function, network).eval()
+        for layer in applied.modules():
+            if vars(layer).get("inplace"):  # such activations are taken apart, which triples the time to trace them
+                vars(layer)["inplace"] = False
         with _quietly(), torch.no_grad():
             program = torch.onnx.export(
-                _Applied(function, network).eval(),
+                applied,
                 (inputs,),
                 dynamic_shapes=(axes,),
                 opset_version=OPSET,
