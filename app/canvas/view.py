@@ -48,7 +48,7 @@ class ImageView(QWidget):
         actions.on("fit", lambda: self._move_view(self.bounds), place)
 
     def show_image(self, image: StoredImage | None) -> None:
-        if image and (self.image is None or image.id != self.image.id):
+        if image and (self.image is None or (image.id, image.location) != (self.image.id, self.image.location)):
             self.image, self.message, self._wait_until = image, "", time.monotonic() + _SECONDS_FOR_A_NEW_IMAGE
             self.bounds = self.region = whole(image)
             self._pictures.turn_to(image)

@@ -65,7 +65,6 @@ class Upkeep(QObject):
 
     def _found(self, message: str) -> None:
         session = self._session
-        session.pictures.forget_failures()
         session.reload()
-        session.image_changed.emit()
+        session.pictures.forget_failures()
         session.said.emit(message)

@@ -8,7 +8,7 @@ import numpy as np
 from core.boxes import Array
 from core.events import Monitor
 
-NEARLY_SAME = 0.9
+NEARLY_SAME = 0.62  # correlation of two textures; unrelated frames of one seabed stay under it
 _PAIRS_AT_ONCE = 2**24
 
 
@@ -17,6 +17,7 @@ def textures(fingerprints: Array) -> Array:
     side = math.isqrt(fingerprints.shape[1])
     grey = fingerprints.astype(np.float32).reshape(-1, side, side)
     pattern = np.diff(np.diff(grey, axis=1), axis=2).reshape(len(grey), (side - 1) ** 2)
+    pattern = np.sign(pattern) * np.sqrt(abs(pattern))  # or one dark urchin in the same corner would make a match
     return pattern / np.maximum(np.linalg.norm(pattern, axis=1, keepdims=True), side)  # a blank frame is like none
 
 

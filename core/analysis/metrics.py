@@ -22,7 +22,7 @@ class Judged(NamedTuple):
 
 def judge(detections: Boxes, labels: Boxes, ignored: Boxes | None = None, min_iou: float = MATCH_IOU) -> Judged:
     """A false detection inside an `ignored` region of its class does not count."""
-    detections = _ranked(detections)
+    detections = _ranked(detections, labels)
     label_rows = match(detections, labels, min_iou)
     excused = np.zeros(len(detections), bool)
     if ignored is not None:
@@ -66,10 +66,12 @@ def mean_ap(detections: Boxes, labels: Boxes, ignored: Boxes | None = None, min_
     return sum(by_class.values()) / max(len(by_class), 1)
 
 
-def _ranked(detections: Boxes) -> Boxes:
-    """Surest first, without those past COCO's cap."""
+def _ranked(detections: Boxes, labels: Boxes) -> Boxes:
+    """Surest first, without those past COCO's cap. That is lifted where a perfect detector would exceed it."""
+    crowded = np.unique(labels.image_ids << 24 | labels.class_ids, return_counts=True)[1].max(initial=0)
+    most = _MOST_PER_IMAGE_AND_CLASS if crowded <= _MOST_PER_IMAGE_AND_CLASS else len(detections)
     grouped = detections[np.lexsort((-detections.scores, detections.class_ids, detections.image_ids))]
     rows = np.arange(len(grouped))
     opens_group = (np.diff(grouped.image_ids, prepend=-1) != 0) | (np.diff(grouped.class_ids, prepend=-1) != 0)
-    kept = grouped[rows - np.maximum.accumulate(rows * opens_group) < _MOST_PER_IMAGE_AND_CLASS]
+    kept = grouped[rows - np.maximum.accumulate(rows * opens_group) < most]
     return kept[np.argsort(-kept.scores, kind="stable")]

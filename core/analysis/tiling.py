@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from core.analysis.matching import overlaps
-from core.boxes import Array, Boxes, iou
+from core.boxes import Array, Boxes, iou, mean_corners
 
 Tile = tuple[int, int, int, int]  # corners in the frame's pixels
 
@@ -18,10 +18,13 @@ INPUT_SIDES = (256, 544)  # least and most, as the side of a square of the same 
 LEAST_SIDE_TO_TILE = 4 / 3 * INPUT_SIDES[1]  # a smaller gain in detail is not worth four times the work
 MOST_ENLARGEMENT = 1.25  # of a tile, on its way to the network
 EDGE = 0.02  # a box within this share of a tile's side from its edge has probably been cut
-SAME_IOU = 0.35  # of two tiles' boxes, within what both tiles show
+SAME_IOU = 0.5  # of two tiles' boxes, within what both tiles show
+LEAST_PIECE = 0.5  # of the best piece's score, for another to widen its box
+SURE = 0.4
 _LEAST_SHARE_OF_BOXES = 0.05
 _MOST_BOX_IN_TILE = 0.4
 _MOST_FITTED = 8
+_LOG_SIZE_SPREAD = 0.4
 
 
 def zoom_of(across: int) -> float:
@@ -68,20 +71,52 @@ def _starts(length: int, side: int) -> list[int]:
     return [step * (length - side) // max(gaps, 1) for step in range(gaps + 1)]
 
 
+def aptness(sure: Boxes, learnt_side: float, tiles_tried: int, tile_count: int) -> float:
+    """How well a scale suits a detector, from its SURE detections on some of the tiles, in the network's pixels."""
+    if not len(sure):
+        return 0.0
+    misfit = math.log(np.median(np.sqrt(sure.sizes.prod(axis=1))) / learnt_side) / _LOG_SIZE_SPREAD
+    # A sum over all tiles would favour many, which gather false alarms; a mean would favour few, which crowd animals.
+    return float((sure.scores - SURE).sum()) / tiles_tried * tile_count ** (1 / 3) * math.exp(-(misfit**2) / 2)
+
+
 def stitch(found: Sequence[Boxes], tiles: Sequence[Tile]) -> Boxes:
-    """One frame's detections from its tiles', all in the frame's pixels."""
+    """One frame's detections from its tiles', all in the frame's pixels.
+
+    The tiles that show an animal whole vote on it, and silence counts as 0. One that no tile shows whole is pieced
+    together.
+    """
     boxes = Boxes.join(found)
     if len(tiles) == 1:
         return boxes
-    own = np.repeat(np.array(tiles, float), list(map(len, found)), axis=0)
-    inner = own != (0, 0, *tiles[-1][2:])
-    cut = (inner & (abs(boxes.xyxy - own) <= EDGE * np.tile(own[:, 2:] - own[:, :2], 2))).any(axis=1)
-    order = np.lexsort((-boxes.scores, cut))
-    boxes, own, cut = boxes[order], own[order], cut[order]
+    regions, source = np.array(tiles, float), np.repeat(np.arange(len(tiles)), list(map(len, found)))
+    margins = EDGE * np.tile(regions[0, 2:], 2) * (1, 1, -1, -1)
+    clear = regions + np.where(regions == (0, 0, *tiles[-1][2:]), -margins, margins)  # the frame's edges cut nothing
+    shows = ((boxes.xyxy[:, None] - clear) * np.sign(margins) >= 0).all(axis=2)
+    whole, showings = shows[np.arange(len(boxes)), source], shows.sum(axis=1)
+    rows = np.flatnonzero(whole | (showings == 0))
+    rows = rows[np.lexsort((-boxes.scores[rows], ~whole[rows]))]
+    boxes, whole, showings = boxes[rows], whole[rows], showings[rows]
+    leader = _leaders(boxes, source[rows], regions)
+
+    votes = boxes.scores * whole
+    voters = np.maximum(np.bincount(leader, whole, len(boxes)), np.maximum(showings, 1))
+    pieced, piece = boxes.xyxy.copy(), boxes.scores >= LEAST_PIECE * boxes.scores[leader]
+    np.minimum.at(pieced[:, :2], leader[piece], boxes.xyxy[piece, :2])
+    np.maximum.at(pieced[:, 2:], leader[piece], boxes.xyxy[piece, 2:])
+    corners = np.where(whole[:, None], mean_corners(boxes.xyxy, leader, votes, len(boxes)), pieced)
+    scores = np.where(whole, np.bincount(leader, votes, len(boxes)) / voters, boxes.scores)
+    return replace(boxes, xyxy=corners, scores=scores)[leader == np.arange(len(boxes))]
+
+
+def _leaders(boxes: Boxes, source: Array, regions: Array) -> Array:
+    """For each box, the first row that is the same animal, by way of any chain of tiles that agree on it."""
     pairs = overlaps(boxes, boxes, 1e-9)
-    pairs = pairs.where((pairs.a < pairs.b) & (boxes.class_ids[pairs.a] == boxes.class_ids[pairs.b]))
-    pairs = pairs.where((own[pairs.a] != own[pairs.b]).any(axis=1))
-    low, high = np.maximum(own[pairs.a], own[pairs.b])[:, :2], np.minimum(own[pairs.a], own[pairs.b])[:, 2:]
-    a, b = (np.clip(boxes.xyxy[rows], np.tile(low, 2), np.tile(high, 2)) for rows in (pairs.a, pairs.b))
-    pairs = pairs.where(iou(a, b) >= SAME_IOU)
-    return replace(boxes)[~np.isin(np.arange(len(boxes)), pairs.b)]
+    pairs = pairs.where((source[pairs.a] != source[pairs.b]) & (boxes.class_ids[pairs.a] == boxes.class_ids[pairs.b]))
+    first, second = regions[source[pairs.a]], regions[source[pairs.b]]
+    low, high = np.tile(np.maximum(first, second)[:, :2], 2), np.tile(np.minimum(first, second)[:, 2:], 2)
+    pairs = pairs.where(iou(*(np.clip(boxes.xyxy[rows], low, high) for rows in (pairs.a, pairs.b))) >= SAME_IOU)
+    leader = np.arange(len(boxes))
+    while (leader[pairs.a] != leader[pairs.b]).any():
+        np.minimum.at(leader, pairs.a, leader[pairs.b])
+    return leader

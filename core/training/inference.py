@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -23,7 +24,6 @@ from core.wording import counted
 
 _TRIAL_TILES = 12  # of each frame
 _STRANGE_ZOOM = 2  # frames so much larger than any that were learnt may show a wider view, and not just finer detail
-_SURE = 0.5
 
 
 def views_of(spec: ModelSpec, images: Iterable[StoredImage], number: int = 0, across: int | None = None) -> list[View]:
@@ -97,10 +97,12 @@ class Ensemble:
         for strangeness in sorted(alike.keys() - {0, *self._across}):
             frames = _some(alike[strangeness], TRIAL_FRAMES)
             monitor.progress("Finding the animals' size in these large frames")
-            widest = math.sqrt(frames[0].width * frames[0].height) / self._usual_side
-            zooms = np.geomspace(1, widest, math.ceil(math.log2(widest)) + 1) * tiling.zoom_of(self._spec.tiles)
+            # At the widest, a tile has the pixels of a usual frame among those that were learnt.
+            usual_length = self._usual_side * math.sqrt(self._spec.input_size[0] / self._spec.input_size[1])
+            widest = max(frames[0].width, frames[0].height) / usual_length
+            zooms = np.geomspace(1, widest, max(round(math.log2(widest)), 1) + 1) * tiling.zoom_of(self._spec.tiles)
             choices = dict.fromkeys(round(tiling.across_for(zoom)) for zoom in zooms)
-            across = self._across[strangeness] = max(choices, key=lambda each: self._evidence(frames, each, monitor))
+            across = self._across[strangeness] = max(choices, key=lambda each: self._aptness(frames, each, monitor))
             monitor.emit(
                 Notice(
                     f"Frames of {frames[0].width}×{frames[0].height} are larger than those that were learnt. The "
@@ -109,16 +111,17 @@ class Ensemble:
             )
 
     @torch.no_grad()
-    def _evidence(self, frames: Sequence[StoredImage], across: int, monitor: Monitor) -> float:
+    def _aptness(self, frames: Sequence[StoredImage], across: int, monitor: Monitor) -> float:
         every = [views_of(self._spec, [frame], across=across) for frame in frames]
         views = [view for tiles in every for view in _some(tiles, _TRIAL_TILES)]
-        total = 0.0
+        sure = []
         for batch, inputs in self.extractor.extract(views):
             monitor.check()
             for member in self._members.values():
-                scores = Boxes.join(detections_in(self._spec, member, batch, member.see(inputs))).scores
-                total += float(np.maximum(scores - _SURE, 0).sum())
-        return total / len(views)
+                found = Boxes.join(detections_in(self._spec, member, batch, member.see(inputs)))
+                sure.append(replace(found, xyxy=found.xyxy * batch[0].scale)[found.scores > tiling.SURE])
+        learnt_side = math.sqrt(np.prod(self._spec.anchor_sizes[1][1]))
+        return tiling.aptness(Boxes.join(sure), learnt_side, len(views), sum(map(len, every)))
 
     @torch.no_grad()
     def detect(self, images: Sequence[StoredImage], monitor: Monitor) -> Iterator[tuple[list[int], dict[int, Boxes]]]:
