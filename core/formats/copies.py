@@ -1,7 +1,6 @@
 """Copying images into an exported folder."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +9,7 @@ from pathlib import Path
 from core.events import Monitor
 from core.formats.dataset import Dataset, Picture
 from core.formats.images import UnreadableImage, upright_file
-from core.formats.text import tidy
+from core.formats.text import folded, tidy
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
 # Windows keeps these for devices. A label file called classes.txt would be taken for the list of classes.
@@ -40,21 +39,17 @@ def copied(dataset: Dataset, folder: Path, layout: str, monitor: Monitor) -> Ite
 
 def _stems(pictures: list[Picture]) -> Iterator[str]:
     wanted = [_safe(picture.path.stem) for picture in pictures]
-    taken, uses = set(map(_folded, wanted)), Counter[str]()
+    taken, uses = set(map(folded, wanted)), Counter[str]()
     for stem in wanted:
-        key, unique = _folded(stem), stem
+        key, unique = folded(stem), stem
         uses[key] += 1
         if uses[key] > 1:
-            while _folded(unique := f"{stem}-{uses[key]}") in taken:
+            while folded(unique := f"{stem}-{uses[key]}") in taken:
                 uses[key] += 1
-            taken.add(_folded(unique))
+            taken.add(folded(unique))
         yield unique
 
 
 def _safe(stem: str) -> str:
     short = _FORBIDDEN.sub("_", tidy(stem)).encode()[:_LONGEST_STEM].decode(errors="ignore").strip()
     return f"_{short}" if not short or short[0] == "." or _RESERVED.fullmatch(short) else short
-
-
-def _folded(stem: str) -> str:
-    return unicodedata.normalize("NFC", stem).casefold()

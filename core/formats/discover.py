@@ -118,15 +118,11 @@ def _root_above(folder: Path) -> Path:
             )
         else:
             is_part = name in _LAYOUT_FOLDERS and (name != "main" or above.name.lower() == "imagesets")
-            is_part = is_part and (name not in IMAGE_FOLDERS or any(map(split_called, map(_name, folder.iterdir()))))
+            is_part = is_part and not any(map(is_image, folder.iterdir()))
         if not is_part:
             break
         folder = above
     return folder
-
-
-def _name(path: Path) -> str:
-    return path.name
 
 
 def _read_whole(path: Path, source: Source, readings: Readings, named: bool) -> str | None:

@@ -1,5 +1,4 @@
 """Listing folders. Paths are text here, because at 100,000 files pathlib takes longer than the disk."""
-# ruff: noqa: PTH118
 
 import os
 from collections.abc import Callable, Iterator
@@ -23,12 +22,18 @@ def walk(folder: Path | str, passing_over: tuple[str, ...] = (PROJECT_FILE,)) ->
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        prefix = os.path.join(parent, "")
+        prefix = as_prefix(parent)
         yield from (prefix + name for name in sorted(names) if name[0] != ".")
 
 
+def as_prefix(folder: Path | str) -> str:
+    """How the paths of the files in it begin."""
+    return os.fspath(folder).removesuffix(os.sep) + os.sep
+
+
 def folder_of(path: str) -> str:
-    return path.rpartition(os.sep)[0] or os.sep
+    folder, separator, _ = path.rpartition(os.sep)
+    return folder or separator or os.curdir
 
 
 def name_of(path: str) -> str:
@@ -48,7 +53,7 @@ def suffix_of(path: str) -> str:
 
 def folder_resolver() -> Callable[[str], str]:
     """Gives a file's path through its real folder. A file that is itself a link keeps its own name."""
-    real = cache(lambda folder: os.path.join(os.path.realpath(folder), ""))
+    real = cache(lambda folder: as_prefix(os.path.realpath(folder)))
     return lambda path: real(folder_of(path)) + name_of(path)
 
 

@@ -25,8 +25,8 @@ def is_labelme(document: Any) -> bool:
 
 
 def read(source: Source, dataset: Dataset) -> None:
-    sheets.read_sheets(source.pair(".json", source.images), _parse, source, dataset, _embedded_image)
-    sheets.gather_classes(source, dataset)
+    pictures = sheets.read_sheets(source.pair(".json", source.images), _parse, source, dataset, _embedded_image)
+    sheets.add_pictures(pictures.values(), source, dataset)
 
 
 def _parse(text: str) -> Sheet | None:
@@ -49,7 +49,7 @@ def _parse(text: str) -> Sheet | None:
     return Sheet(
         boxes,
         faults,
-        tidy(str(document.get("imagePath") or "")),
+        str(document.get("imagePath") or ""),
         sheets.size_stated(document.get("imageWidth"), document.get("imageHeight")),
         {key: document[key] for key in ("group", *FRAME_FIELDS) if key in document},
         embeds_image=bool(document.get("imageData")),

@@ -38,11 +38,11 @@ def read_sheets(
     dataset: Dataset,
     unpack: Callable[[str, str], bytes] | None = None,
 ) -> dict[str, Picture]:
-    """Add the pictures that the files describe, and return them by their images' paths.
+    """The pictures that the files describe, by their images' paths. Problems go to `dataset`.
 
     `unpack` gives the image that is embedded in a file, from its path and encoding.
     """
-    pictures = {}
+    pictures: dict[str, Picture] = {}
     sheets = in_parallel(partial(_load, parse, source.encoding), list(pairs))
     for (file, images), sheet in zip(pairs.items(), sheets, strict=True):
         if sheet is None:
@@ -56,7 +56,7 @@ def read_sheets(
         embedded = partial(unpack, file, source.encoding) if unpack and sheet.embeds_image and not images else None
         if embedded:
             images = [file]
-        elif len(images) != 1 and (not images or len(set(map(folder_of, images))) > 1):
+        elif len(images) != 1 and (not images or folder_of(images[0]) != folder_of(images[-1])):
             if sheet.boxes or sheet.image_name:
                 dataset.report(file, f"{'several images have' if images else 'no image has'} its name; skipped")
             continue
@@ -70,8 +70,9 @@ def read_sheets(
             picture.split = picture.split or source.split_in(folder_of(file))
             if sheet.origin:
                 picture.set_origin(sheet.origin)
-            pictures[image] = picture
-            dataset.pictures.append(picture)
+            if (first := pictures.setdefault(image, picture)) is not picture:
+                pictures[image], other = (first, picture) if first.labels or not picture.labels else (picture, first)
+                dataset.report(other.label_file, f"{picture.name} has labels in {pictures[image].label_file}; skipped")
     return pictures
 
 
@@ -85,10 +86,10 @@ def _load(parse: Parser, encoding: str, file: str) -> Sheet | str | None:
 
 def _named(stated: str, namesakes: list[str], file: str, source: Source) -> list[str]:
     name = stated.replace("\\", "/").rpartition("/")[2].lower()
-    if namesakes:
+    if namesakes and folder_of(namesakes[0]) == folder_of(namesakes[-1]):
         return [image for image in namesakes if name_of(image).lower() == name] or namesakes
     found = source.find(stated, Path(file), source.split_in(folder_of(file)))
-    return [found] if found else []
+    return [found] if found else namesakes
 
 
 def size_stated(width: Any, height: Any) -> tuple[int, int] | None:
@@ -109,8 +110,9 @@ def read_class_list(path: Path, encoding: str) -> list[str]:
     return list(filter(None, map(tidy, read_lines(path, encoding))))
 
 
-def gather_classes(source: Source, dataset: Dataset) -> None:
-    """In the order of the dataset's list of classes, and then as they come."""
+def add_pictures(pictures: Iterable[Picture], source: Source, dataset: Dataset) -> None:
+    """With their classes: in the order of the dataset's list of them, and then as they come."""
+    dataset.pictures += pictures
     if dataset.pictures and (path := class_list(source)):
         try:
             dataset.add_classes(read_class_list(path, source.encoding))

@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from core.formats.dataset import Picture, split_called, split_named
-from core.formats.folders import EXPORT_LIST, PROJECT_FILE, folder_of, name_of, stem_of, suffix_of, walk
+from core.formats.folders import EXPORT_LIST, PROJECT_FILE, as_prefix, folder_of, name_of, stem_of, suffix_of, walk
 from core.formats.images import IMAGE_SUFFIXES, images_in
-from core.formats.text import DEFAULT_ENCODING, tidy
+from core.formats.text import DEFAULT_ENCODING, folded, tidy
 
 IMAGE_FOLDERS = {"images", "image", "img", "imgs", "jpegimages"}
 LABEL_FOLDERS = {"labels", "label", "annotations", "annotation", "ann", "box", "xml", "xmls", "json"}
-_MOST_NAMESAKES = 1000  # that are compared by their folders, for each name; this keeps the work linear
+_MOST_NAMESAKES = 100  # that are told apart by their folders, for each name; this keeps the work linear
 
 
 class Source:
@@ -22,7 +22,7 @@ class Source:
 
     def __init__(self, root: Path, image_folder: Path | None = None, encoding: str = DEFAULT_ENCODING) -> None:
         self.root, self.image_folder, self.encoding = root, image_folder, encoding
-        self._tops = [os.path.join(folder, "") for folder in (image_folder, root) if folder]
+        self._tops = [as_prefix(folder) for folder in (image_folder, root) if folder]
         self.split_in = cache(self._split_in)
         self._usual_folders = cache(self._find_usual_folders)
 
@@ -60,7 +60,7 @@ class Source:
         path = Path(folder)
         top = next((top for top in (self.root, self.image_folder) if top and path.is_relative_to(top)), path)
         names = path.relative_to(top.parent).parts
-        if not self.holds(os.path.join(folder, "")) or top.name.lower() in IMAGE_FOLDERS:
+        if not self.holds(as_prefix(folder)) or top.name.lower() in IMAGE_FOLDERS:
             names = (top.parent.name, *names)
         return next(filter(None, map(split_called, reversed(names))), None)
 
@@ -73,10 +73,11 @@ class Source:
         for folder in self._usual_folders(label_file):
             if os.path.isfile(path := os.path.join(folder, stated)):
                 return path
-        namesakes = self._by_name.get(stated.rpartition("/")[2].lower(), [])[:_MOST_NAMESAKES]
-        if split:
+        parts = folded(stated).split("/")
+        namesakes = self._by_name.get("/".join(parts[-2:])) or self._by_name.get(parts[-1], [])
+        if split and len(namesakes) <= _MOST_NAMESAKES:
             namesakes = [image for image in namesakes if self.split_in(folder_of(image)) in (None, split)]
-        best = closest(namesakes, os.path.join(label_file.parent, stated))
+        best = _closest(namesakes, os.path.join(label_file.parent, stated))
         return best[0] if len(best) == 1 else None
 
     def named_picture(self, stated: str, label_file: Path, split: str | None) -> Picture:
@@ -96,8 +97,8 @@ class Source:
     def _by_name(self) -> dict[str, list[str]]:
         index = defaultdict(list)
         for image in self.images:
-            index[name_of(image).lower()].append(image)
-            index[stem_of(image).lower()].append(image)
+            for key in (f"{name_of(folder_of(image))}/{name_of(image)}", name_of(image), stem_of(image)):
+                index[folded(key)].append(image)
         return index
 
     def pair(self, suffix: str, images: list[str]) -> dict[str, list[str]]:
@@ -106,26 +107,26 @@ class Source:
         for folder in self._label_folders_outside(images):
             files += [file for file in sorted(map(str, Path(folder).iterdir())) if suffix_of(file) == suffix]
         # A dataset keeps to one layout, so looser pairs are sought only if there are none of the stricter kind.
-        places: tuple[Callable[[str], object], ...] = (cache(_without_layout), self.split_in, lambda folder: None)
-        for place in places if files else ():
+        places: list[Callable[[str], object]] = [_without_layout, _last_own_name, self.split_in, lambda folder: None]
+        for place in map(cache, places if files else ()):
             index = defaultdict(list)
             for image in images:
                 index[place(folder_of(image)), stem_of(image).lower()].append(image)
             found = [index.get((place(folder_of(file)), stem_of(file).lower()), []) for file in files]
             if any(found):
-                return {file: closest(each[:_MOST_NAMESAKES], file) for file, each in zip(files, found, strict=True)}
+                return {file: _closest(each, file) for file, each in zip(files, found, strict=True)}
         return {file: [] for file in files}
 
     def _label_folders_outside(self, images: list[str]) -> list[str]:
         """For a source that is only the `images` folder, or a `data.yaml` that points elsewhere."""
         folders = [] if self.image_folder else map(Path, dict.fromkeys(map(folder_of, images)))
         beside = (str(each) for folder in folders for each in _label_folders_of(folder))
-        return [folder for folder in dict.fromkeys(beside) if not self.holds(os.path.join(folder, ""))]
+        return [folder for folder in dict.fromkeys(beside) if not self.holds(as_prefix(folder))]
 
 
-def closest(images: list[str], path: str) -> list[str]:
+def _closest(images: list[str], path: str) -> list[str]:
     """Those of some namesakes whose paths have most in common with `path`."""
-    if len(images) < 2:
+    if not 1 < len(images) <= _MOST_NAMESAKES:
         return images
 
     def words(text: str) -> set[str]:
@@ -147,6 +148,10 @@ def _by_suffix(files: Iterable[str]) -> dict[str, list[str]]:
 def _without_layout(folder: str) -> str:
     """The same for `dive/images/train` and `dive/labels/train`."""
     return "/".join(name for name in folder.split(os.sep) if name.lower() not in IMAGE_FOLDERS | LABEL_FOLDERS)
+
+
+def _last_own_name(folder: str) -> str:
+    return _without_layout(folder).rpartition("/")[2]
 
 
 def _label_folders_of(folder: Path) -> Iterator[Path]:

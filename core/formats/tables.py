@@ -14,7 +14,7 @@ SUFFIXES = (".csv", ".tsv")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SEPARATORS = ",;\t|"
 _OPENING_LINES = 50  # within which the header comes, after any titles
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?P<mark>[., '\xa0\u202f])\d{3}(?:(?!(?P=mark))[.,]\d+)?")
 
 Row = list[str]
 
@@ -49,19 +49,33 @@ class Table:
                 report(f"the row cannot be split into cells ({error}); skipped", f"line {done}")
 
     def number(self, cell: str) -> float:
-        if "," in cell and _THOUSANDS.fullmatch(cell) and not self._has_decimal_commas:
-            raise ValueError(f"{cell} may be {cell.replace(',', '')} or {cell.replace(',', '.')}")
+        """With either decimal mark, and with or without marks between the thousands."""
+        text = cell
+        if not (self.separator == "," and cell.replace(".", "", 1).isdecimal()) and (
+            grouped := _GROUPED.fullmatch(cell)
+        ):
+            mark = grouped["mark"]
+            if mark not in ",." or len(cell) > grouped.end("mark") + 3 or self._decimal_mark(cell, mark) != mark:
+                text = cell.replace(mark, "")
         try:
-            return float(cell.replace(",", "."))
+            return float(text.replace(",", "."))
         except ValueError:
             raise ValueError(f"“{cell[:40]}” is not a number" if cell else "a number is missing") from None
 
+    def _decimal_mark(self, cell: str, mark: str) -> str:
+        """For a cell like 1,234, which can be read both ways."""
+        if mark in self._decimal_marks or (not self._decimal_marks and (mark == "." or self.separator == ";")):
+            return mark
+        if not self._decimal_marks:
+            raise ValueError(f"{cell} may be {cell.replace(',', '')} or {cell.replace(',', '.')}")
+        return "." if mark == "," else ","
+
     @cached_property
-    def _has_decimal_commas(self) -> bool:
+    def _decimal_marks(self) -> set[str]:
+        """Those in the numbers that can be read only one way."""
         cells = (cell for _, row in self.rows(lambda message, place: None) for cell in row)
-        return self.separator == ";" or any(
-            re.fullmatch(r"-?\d+,\d+", cell) and not _THOUSANDS.fullmatch(cell) for cell in cells
-        )
+        plain = (re.fullmatch(r"-?\d+([.,])\d+", cell) for cell in cells if not _GROUPED.fullmatch(cell))
+        return {match[1] for match in plain if match}
 
 
 def is_number(cell: str) -> bool:
@@ -72,7 +86,7 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     """By default with the byte order mark that Excel needs to read UTF-8."""
     with replacing(path) as partial, partial.open("w", encoding=encoding, errors="replace", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(header)
+        writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
 
 

@@ -2,13 +2,14 @@
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 from core.errors import UserError
 from core.formats import limits
 
 DEFAULT_ENCODING = "utf-8"
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\xa0\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
 def read_text(path: Path | str, encoding: str, megabytes: int = limits.DATASET_FILE_MEGABYTES) -> str:
@@ -35,6 +36,11 @@ def read_lines(path: Path | str, encoding: str) -> list[str]:
 def tidy(text: str) -> str:
     """Without stray spaces, or characters that XML, a line of text or the project cannot hold."""
     return (text if text.isprintable() else _UNPRINTABLE.sub(" ", text)).strip()
+
+
+def folded(name: str) -> str:
+    """The same for file names that Windows or macOS take for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def decimal(number: float) -> str:

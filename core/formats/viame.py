@@ -41,7 +41,7 @@ def is_viame(table: Table) -> bool:
         return True
     row = next((row for row in rows if all(row[2:7]) and not row[0].startswith("#")), None)
     # Tracking benchmarks have as many columns, all of them numbers.
-    return bool(row and (row[0] + row[2]).isdecimal() and all(map(is_number, row[3:8])) and not _all_numbers(row))
+    return bool(row and None not in map(_whole, row[0:3:2]) and all(map(is_number, row[3:7])) and not _all_numbers(row))
 
 
 def _all_numbers(row: Row) -> bool:
@@ -63,10 +63,10 @@ def read(table: Table, path: Path, source: Source, dataset: Dataset) -> None:
             rate = float(stated[1]) if stated else rate
         elif boxes or (len(row) > 2 and is_number(row[2])):  # not a title
             try:
-                if len(row) < 7 or not re.fullmatch(r"\d{1,12}", row[2]):
+                if len(row) < 7 or (frame := _whole(row[2])) is None:
                     raise ValueError("the row does not begin with an id, an image, a frame number and four corners")
-                boxes.append((row[1], int(row[2]), None))
-                boxes[-1] = row[1], int(row[2]), _label(row, table, f"line {line}")
+                boxes.append((row[1], frame, None))
+                boxes[-1] = row[1], frame, _label(row, table, f"line {line}")
             except ValueError as error:
                 dataset.report(path, f"{error}; skipped", f"line {line}")
 
@@ -88,19 +88,22 @@ def read(table: Table, path: Path, source: Source, dataset: Dataset) -> None:
     dataset.files.append(path)
 
 
+def _whole(cell: str) -> int | None:
+    match = re.fullmatch(r"(\d{1,12})([.,]0*)?", cell)
+    return int(match[1]) if match else None
+
+
 def _label(row: Row, table: Table, place: str) -> Label:
     x0, y0, x1, y1 = map(table.number, row[3:7])
     rest = row[_FIXED_COLUMNS:]
     scores = list(map(table.number, takewhile(is_number, rest[1::2])))
     name = rest[2 * scores.index(max(scores))] if scores else ""
     tokens = list(filter(None, rest[2 * len(scores) :]))
-    if tokens and not tokens[0].startswith("("):
-        if scores or not all(token.startswith("(") for token in tokens[1:]):
-            raise ValueError(f"the class {tokens[0][:40]} has no score")
-        name = tokens.pop(0)
+    if tokens and not scores and not tokens[0].startswith("("):
+        name = tokens.pop(0)  # a class without a score
     length = table.number(row[8]) if len(row) > 8 and is_number(row[8]) else 0
     kept = (
-        int(row[0]) if re.fullmatch(r"\d{1,12}", row[0]) else None,
+        _whole(row[0]),
         length if length > 0 else None,
         [token for token in tokens if token != _CROWD] or None,
     )

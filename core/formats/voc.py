@@ -11,7 +11,7 @@ from core.formats import sheets
 from core.formats.copies import copied
 from core.formats.dataset import SPLITS, Dataset, Label, Picture, split_called
 from core.formats.documents import parse_xml
-from core.formats.folders import stem_of
+from core.formats.folders import folder_of, stem_of
 from core.formats.sheets import Sheet
 from core.formats.source import Source
 from core.formats.text import decimal, read_lines, tidy
@@ -23,11 +23,11 @@ def read(source: Source, dataset: Dataset) -> None:
     pictures = sheets.read_sheets(source.pair(".xml", source.images), _parse, source, dataset)
     if not pictures:
         return
-    sheets.gather_classes(source, dataset)
-    for home, splits in _image_sets(source, dataset).items():
-        for picture in pictures.values():
-            if picture.label_file.startswith(home):
-                picture.split = splits.get(stem_of(picture.label_file), picture.split)
+    sheets.add_pictures(pictures.values(), source, dataset)
+    image_sets = _image_sets(source, dataset)
+    for picture in pictures.values() if image_sets else ():
+        home, stem = folder_of(folder_of(picture.label_file)), stem_of(picture.label_file)
+        picture.split = image_sets.get((home, stem)) or image_sets.get((home, picture.path.name), picture.split)
 
 
 def _parse(text: str) -> Sheet | None:
@@ -44,7 +44,7 @@ def _parse(text: str) -> Sheet | None:
         except ValueError as error:
             faults.append((f"{error}; skipped", f"object {number}"))
     size, origin = (_texts(root.find(tag)) for tag in ("size", "source"))
-    image_name = tidy(root.findtext("filename") or root.findtext("frame") or "")  # URPC has <frame>
+    image_name = (root.findtext("filename") or root.findtext("frame") or "").strip()  # URPC has <frame>
     return Sheet(boxes, faults, image_name, sheets.size_stated(size.get("width"), size.get("height")), origin)
 
 
@@ -65,9 +65,9 @@ def _corners(box: Element | None) -> Corners:
     return x0 - 1, y0 - 1, x1, y1
 
 
-def _image_sets(source: Source, dataset: Dataset) -> dict[str, dict[str, str]]:
-    """For each folder that has ImageSets, the split of each stem."""
-    found: dict[str, dict[str, str]] = {}
+def _image_sets(source: Source, dataset: Dataset) -> dict[tuple[str, str], str | None]:
+    """Splits, by the folder that holds ImageSets and Annotations, and the stem."""
+    found: dict[tuple[str, str], str | None] = {}
     lists = [Path(file) for file in source.having(".txt") if split_called(stem_of(file))]
     for path in sorted(lists, key=lambda path: path.stem.lower() != "trainval"):  # the others say more, so come later
         sets = path.parents[path.parent.name.lower() == "main"]
@@ -77,8 +77,7 @@ def _image_sets(source: Source, dataset: Dataset) -> dict[str, dict[str, str]]:
             except UserError as error:
                 dataset.report(path, str(error))
                 continue
-            home = str(sets.with_name("_"))[:-1]  # with the separator at its end
-            found.setdefault(home, {}).update(dict.fromkeys(stems, split_called(path.stem) or ""))
+            found |= {(str(sets.parent), stem): split_called(path.stem) for stem in stems}
             dataset.files.append(path)
     return found
 

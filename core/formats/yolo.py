@@ -16,7 +16,7 @@ from core.formats import limits, sheets
 from core.formats.copies import copied
 from core.formats.dataset import SPLIT_WORDS, SPLITS, Dataset
 from core.formats.documents import parse_yaml
-from core.formats.folders import folder_of, name_of, suffix_of
+from core.formats.folders import as_prefix, folder_of, name_of, suffix_of
 from core.formats.images import IMAGE_SUFFIXES, images_in
 from core.formats.sheets import CLASS_LISTS, Sheet
 from core.formats.source import Source
@@ -42,11 +42,10 @@ def read_config(path: Path, source: Source, dataset: Dataset) -> bool:
     if not (config := load_config(path, source.encoding)):
         return False
     names, splits = _names_in(config["names"]), _splits_in(config, path, source, dataset)
-    home = str(path.with_name("_"))[:-1]  # with the separator at its end
     unlisted = [image for image in source.images if image not in splits]
     pairs = source.pair(".txt", [*splits, *unlisted])
     labelled = {image for images in pairs.values() for image in images}
-    everything = source.image_folder or not splits
+    everything, home = source.image_folder or not splits, as_prefix(path.parent)
     for image in unlisted:
         # Roboflow leaves the test folder out of the file.
         in_test = image in labelled and source.split_in(folder_of(image)) == "test"
@@ -118,19 +117,18 @@ def _splits_in(config: dict[str, Any], path: Path, source: Source, dataset: Data
             images = _listed(place, path.parent, source, dataset)
         else:
             images = [] if source.image_folder else images_in(place)
-        splits = (
-            dict.fromkeys(images, split) | splits if splits.keys() & images else splits | dict.fromkeys(images, split)
-        )
+        for image in images:
+            splits.setdefault(image, split)
     return splits
 
 
 def _locate(entry: str, root: Path, base: str = "") -> Path | None:
     """Paths in these files are often relative to another folder, or from another machine: try ever shorter tails."""
-    written = Path(tidy(entry).replace("\\", "/"))
+    written = Path(entry.replace("\\", "/"))
     inside = [part for part in written.parts if part not in ("..", written.anchor)]
     candidates = [root.joinpath(*inside), root / written]
     if base:
-        candidates.insert(0, root / tidy(base) / written)
+        candidates.insert(0, root / base / written)
     if written.is_absolute() or ":" in entry or len(inside) > 2:
         candidates += [root.joinpath(*inside[-length:]) for length in range(min(len(inside), _LONGEST_TAIL), 0, -1)]
     found = next((candidate for candidate in candidates if candidate.is_file() or candidate.is_dir()), None)
@@ -162,21 +160,15 @@ def _read_pictures(
         if name_of(file).lower() not in CLASS_LISTS
         and (images[0] in splits if images else _among_labels(folder_of(file), label_folders))
     }
-    part = Dataset(problems=dataset.problems)
-    pictures = sheets.read_sheets(wanted, partial(_parse_sheet, names), source, part)
+    described = sheets.read_sheets(wanted, partial(_parse_sheet, names), source, dataset)
     # No label file means background, unless the text files are not labels at all.
-    is_labels = any(picture.labelled for picture in part.pictures) or not part.pictures
+    is_labels = any(picture.labelled for picture in described.values()) or not described
     for image, split in splits.items():
-        if image not in pictures:
-            pictures[image] = source.picture(image, labelled=is_labels)
-            part.pictures.append(pictures[image])
-        pictures[image].split = split or pictures[image].split
-    for picture in part.pictures:
-        picture.fractional = True
-    rank = {id(pictures[image]): position for position, image in enumerate(splits)}
-    dataset.pictures += sorted(part.pictures, key=lambda picture: rank.get(id(picture), -1))
+        picture = described.get(image) or source.picture(image, labelled=is_labels)
+        picture.split, picture.fractional = split or picture.split, True
+        dataset.pictures.append(picture)
     if names is None:
-        used = {label.class_name for picture in part.pictures for label in picture.labels}
+        used = {label.class_name for picture in described.values() for label in picture.labels}
         names = dict(enumerate(sorted(used, key=lambda name: (len(name), name))))  # by number
     dataset.add_classes(list(names.values()))
 

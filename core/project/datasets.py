@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import batched, chain
 from pathlib import Path
@@ -12,7 +12,7 @@ from core.analysis.suspects import Suspect
 from core.files import replacing
 from core.formats.bulk import without_collecting
 from core.formats.dataset import Dataset, Label, Picture, SourceId
-from core.formats.folders import folder_resolver
+from core.formats.folders import as_prefix, folder_resolver
 from core.formats.images import suffix_for
 from core.project import classes, history
 from core.project.edits import SHAPE_FIELDS
@@ -47,11 +47,8 @@ def add_dataset(project: Project, dataset: Dataset) -> Added:
                 class_ids[name] = project.insert("classes", {"name": name, "source_id": source_id})
         added = _add_pictures(project, dataset.pictures)
         boxes = _add_labels(project, added, class_ids)
-        if dropped := sum(len(picture.labels) for picture in added.values()) - boxes:
-            files = (
-                p.label_file for p in added.values() for x in p.labels if class_ids[x.class_name] == classes.DROPPED
-            )
-            dataset.report(next(files), f"left out {counted(dropped, 'box')} of classes that were dropped")
+        if classes.DROPPED in class_ids.values():
+            _report_dropped(dataset, list(added.values()), class_ids)
         project.protect(dataset.files)
         _protect_label_files(project, dataset.pictures)
         project.db.executemany(
@@ -65,30 +62,27 @@ def add_dataset(project: Project, dataset: Dataset) -> Added:
 
 def _add_pictures(project: Project, pictures: list[Picture]) -> dict[int, Picture]:
     """Those that are new, or have labels for the first time, by their ids."""
-    added, home = {}, f"{project.folder}{os.sep}"
+    home = as_prefix(project.folder)
+    statuses = dict(project.db.execute("SELECT path, status FROM images").fetchall())
+    added, new_rows = {}, []
     for picture in pictures:
         if picture.embedded:
             _unpack(picture, picture.embedded(), project)
         path = str(picture.path)
-        row = (
-            path[len(home) :].replace(os.sep, "/") if path.startswith(home) else path,
-            picture.name,
-            *(picture.size or (0, 0)),
-            picture.split or "train",
-            "labelled" if picture.labelled else "unlabelled",
-            picture.fingerprint,
-            picture.group or "",
-            *_origin(picture),
-        )
-        known = project.db.execute("SELECT id, status FROM images WHERE path = ?", row[:1]).fetchone()
-        if known is None:
-            cursor = project.db.execute(f"INSERT INTO images ({_IMAGE_COLUMNS}) VALUES {_IMAGE_VALUES}", row)
-            added[cursor.lastrowid or 0] = picture
-        elif known["status"] == "unlabelled" and picture.labelled:
-            query = f"UPDATE images SET ({_IMAGE_COLUMNS}) = {_IMAGE_VALUES} WHERE id = ?"
-            project.db.execute(query, (*row, known["id"]))
-            added[known["id"]] = picture
-    return added
+        path = path[len(home) :].replace(os.sep, "/") if path.startswith(home) else path
+        status = "labelled" if picture.labelled else "unlabelled"
+        facts = picture.split or "train", status, picture.fingerprint, picture.group or ""
+        row = path, picture.name, *(picture.size or (0, 0)), *facts, *_origin(picture)
+        if path not in statuses:
+            new_rows.append(row)
+        elif statuses[path] == "unlabelled" and picture.labelled and path not in added:
+            project.db.execute(f"UPDATE images SET ({_IMAGE_COLUMNS}) = {_IMAGE_VALUES} WHERE path = ?", (*row, path))
+        else:
+            continue
+        added[path], statuses[path] = picture, status
+    _insert(project, f"images ({_IMAGE_COLUMNS})", _IMAGE_VALUES, new_rows)
+    rows = project.db.execute("SELECT id, path FROM images ORDER BY id")
+    return {image_id: added[path] for image_id, path in rows if path in added}
 
 
 def _unpack(picture: Picture, contents: bytes, project: Project) -> None:
@@ -107,10 +101,22 @@ def _add_labels(project: Project, pictures: dict[int, Picture], class_ids: dict[
         for label in picture.labels
         if (class_id := class_ids[label.class_name]) != classes.DROPPED
     )
+    return _insert(project, f"objects ({_OBJECT_COLUMNS})", _OBJECT_VALUES, rows)
+
+
+def _report_dropped(dataset: Dataset, pictures: list[Picture], class_ids: dict[str, int]) -> None:
+    labels = ((picture.label_file, label.class_name) for picture in pictures for label in picture.labels)
+    if dropped := [(file, name) for file, name in labels if class_ids[name] == classes.DROPPED]:
+        names = ", ".join(dict.fromkeys(name for _, name in dropped))
+        dataset.report(dropped[0][0], f"left out {counted(len(dropped), 'box')} of dropped classes: {names}")
+
+
+def _insert(project: Project, into: str, values: str, rows: Iterable[tuple[Any, ...]]) -> int:
+    """Many rows to a statement, which is twice as fast as `executemany`. Returns how many there were."""
     count = 0
     for batch in batched(rows, _ROWS_AT_ONCE, strict=False):
-        query = f"INSERT INTO objects ({_OBJECT_COLUMNS}) VALUES {', '.join([_OBJECT_VALUES] * len(batch))}"
-        count += project.db.execute(query, tuple(chain.from_iterable(batch))).rowcount
+        query = f"INSERT INTO {into} VALUES {', '.join([values] * len(batch))}"
+        count += project.db.execute(query, list(chain.from_iterable(batch))).rowcount
     return count
 
 

@@ -63,11 +63,24 @@ def test_excels_unicode_text_is_named_and_can_be_read(table):
     ],
 )
 def test_a_bad_row_is_named_and_the_rest_are_read(table, row, cause):
-    dataset = read(table(f"{HEADER}\n{row}\na.jpg,crab,2.5,4,22,14\n"))
-    assert [boxes(picture) for picture in dataset.pictures if picture.labelled] == [CRAB]
+    dataset = read(table(f"{HEADER}\n{row}\na.jpg,crab,2,4,22,14\n"))
+    assert [boxes(picture) for picture in dataset.pictures if picture.labelled] == [[("crab", (2, 4, 22, 14))]]
     (problem,) = dataset.problems
     assert "labels.csv, line 3" in str(problem)
     assert cause in problem.message
+
+
+@pytest.mark.parametrize(
+    ("row", "corners"),
+    [
+        ('a.jpg,crab,2.5,1.250,"1,222","1,400.5"', (2.5, 1.25, 1222, 1400.5)),
+        ("a.jpg;crab;2,5;1,250;1.222;1 400,5", (2.5, 1.25, 1222, 1400.5)),
+        ("a.jpg;crab;2;1.250;3;4", (2, 1.25, 3, 4)),
+    ],
+)
+def test_the_other_numbers_show_which_mark_is_the_decimal_one(table, row, corners):
+    (picture,) = read_dataset(table(HEADER.replace(",", row[5]) + row)).pictures
+    assert picture.labels[0].corners == corners
 
 
 def test_a_table_that_lacks_a_column_does_not_open_as_no_labels(table):

@@ -94,6 +94,14 @@ def test_namesakes_keep_their_own_labels(tmp_path):
     ]
 
 
+def test_namesakes_in_an_image_folder_elsewhere_go_by_their_folders(tmp_path):
+    for dive in ("one", "two"):
+        write(tmp_path / "drawn" / dive / "a.xml", voc_text(voc_object(dive)))
+        write_image(tmp_path / "disk" / dive / "a.jpg")
+    dataset = read(tmp_path / "drawn", image_folder=tmp_path / "disk")
+    assert [(p.name, p.labels[0].class_name) for p in dataset.pictures] == [("one/a.jpg", "one"), ("two/a.jpg", "two")]
+
+
 def labelme_text(*shapes, **fields):
     return json.dumps({"shapes": [{"label": "crab", "shape_type": k, "points": p} for k, p in shapes]} | fields)
 
