@@ -31,7 +31,7 @@ def export_model(
         members = Members(run, monitor)
         least_scores = thresholds(run, monitor)
         monitor.progress("Joining the parts", 0.8)
-        model = exporting.model(run, members, least_scores)
+        model = exporting.model(run, members, least_scores, tiles)
         monitor.progress("Trying the model in ONNX Runtime", 0.9)
         with replacing(out) as partial:
             exporting.write(model, partial)

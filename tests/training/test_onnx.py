@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from copy import copy, deepcopy
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -18,7 +19,7 @@ import pytest
 import torch
 from PIL import Image
 
-from core.analysis import ensemble, matching
+from core.analysis import ensemble, matching, tiling
 from core.boxes import Boxes
 from core.errors import UserError
 from core.events import Monitor
@@ -32,7 +33,7 @@ from core.project.past_runs import newest_run
 from core.project.store import Project, StoredImage
 from core.training import checkpoints
 from core.training.inference import Ensemble
-from core.training.portable import detections, exporting, pictures, symbols
+from core.training.portable import detections, exporting, pictures, symbols, tiles
 from core.training.portable.members import Members
 from core.training.views import View
 
@@ -61,9 +62,9 @@ def stored(path, pixels):
     return StoredImage(0, str(path), path.name, pixels.shape[1], len(pixels), "test", "unlabelled")
 
 
-def assert_agrees(session, run, image, tiles=1):
+def assert_agrees(session, run, image, across=1):
     """Returns how many detections there are."""
-    ((_, found),) = Ensemble(run, "cpu", tiles=tiles).detect_each([image], Monitor())
+    ((_, found),) = Ensemble(run, "cpu", tiles=across).detect_each([image], Monitor())
     expected, (boxes, scores, places) = run.fuse(found), session.run(None, {"image": image.pixels()})
     actual = Boxes.of(boxes, np.array(list(run.project.classes()))[places], image.id, scores)
     partners = matching.match(actual, expected)
@@ -115,7 +116,32 @@ def test_it_fuses_as_prediction_does(fusion, counts):
     actual = computed(
         lambda *tables: detections.fuse(tables, list(weights.values()), fusion), *map(table_of, found.values())
     )
-    assert actual == pytest.approx(table_of(expected[np.argsort(-expected.scores)]), rel=1e-5)
+    assert actual == pytest.approx(table_of(expected), rel=1e-5)
+
+
+@pytest.mark.parametrize(("input_size", "across"), [((416, 320), 2), ((544, 288), 7), ((512, 512), 32)])
+def test_it_cuts_the_tiles_that_prediction_does(input_size, across):
+    whole_number = ir.DataType.INT64
+    inputs, outputs = [ir.val("frame", whole_number, [2])], [ir.val("tiles", whole_number)]
+    session = session_of(symbols.model_of(lambda frame: [tiles.tiles_of(frame, input_size, across)], inputs, outputs))
+    for frame in [(1, 1), (3840, 2160), (2160, 3840), *np.random.default_rng(2).integers(1, 5000, (300, 2)).tolist()]:
+        expected = tiling.tiles_of(*frame, input_size, across)
+        assert np.array_equal(session.run(None, {"frame": np.array(frame)})[0], expected)
+
+
+@pytest.mark.parametrize(("across", "count"), [(5, 150), (2, 30), (1, 10), (3, 0)])
+def test_it_stitches_as_prediction_does(across, count):
+    rng, regions = np.random.default_rng(3), tiling.tiles_of(1920, 1080, (416, 320), across)
+    centres, halves = rng.uniform(0, (1920, 1080), (count, 2)), np.exp(rng.uniform(2.5, 6, (count, 2)))
+    animals, kinds, found = np.hstack([centres - halves, centres + halves]), rng.integers(3, size=count), []
+    for tile in regions:
+        corners = np.clip(animals + rng.normal(0, 3, animals.shape), tile[:2] * 2, tile[2:] * 2).astype(np.float32)
+        seen = Boxes.of(corners, kinds, 0, rng.random(count, np.float32))
+        found.append(seen[(seen.sizes.min(axis=1) > 5) & (rng.random(count) < 0.8)])
+    source = np.repeat(np.arange(len(regions)), list(map(len, found)))
+    actual = computed(tiles.stitch, table_of(Boxes.join(found)), source, np.array(regions))
+    expected = table_of(tiling.stitch(found, regions))
+    assert actual[actual[:, 4].argsort()] == pytest.approx(expected[expected[:, 4].argsort()], rel=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -145,9 +171,9 @@ def frames(run):
     return [image.pixels() for image in list(run.project.images().values())[:9]]
 
 
-def rejoined(run, traced):
+def rejoined(run, traced, across=None):
     """A model without the wait for tracing."""
-    return session_of(exporting.model(run, traced, dict.fromkeys(run.project.classes(), 0.5)))
+    return session_of(exporting.model(run, traced, dict.fromkeys(run.project.classes(), 0.5), across))
 
 
 def test_the_file_detects_what_prediction_does(_exported, run, frames, tmp_path):
@@ -186,15 +212,16 @@ def test_the_manuals_example_runs_without_the_product(_exported, run):
     assert not printed.stderr
 
 
-def test_merged_and_dropped_classes_are_as_in_prediction(_exported, run, frames, tmp_path):
+def test_tiles_and_merged_and_dropped_classes_are_as_in_prediction(_exported, run, frames, tmp_path):
     dropped, merged, *_, kept = run.project.classes()
     image = stored(tmp_path / "image.png", np.hstack(frames[:2]))
-    ((_, found),) = Ensemble(run, "cpu", tiles=1).detect_each([image], Monitor())
-    assert {dropped, merged} <= set(run.fuse(found).class_ids)
+    assert {dropped, merged} <= set(run.fused(run.snapshot.images[:2]).class_ids)
     with history.editing(run.project, "tidy", None) as edit:
         classes.merge(edit, dropped, classes.DROPPED, Monitor())
         classes.merge(edit, merged, kept, Monitor())
-    assert assert_agrees(rejoined(run, _exported.traced), run, image)
+    traced = copy(_exported.traced)
+    traced.spec = replace(traced.spec, tiles=3)
+    assert assert_agrees(rejoined(run, traced), run, image, across=3)
 
 
 def test_with_nothing_detected_the_outputs_are_empty(_exported, run, frames):
@@ -203,7 +230,7 @@ def test_with_nothing_detected_the_outputs_are_empty(_exported, run, frames):
     for detector in blind.detectors.values():
         for head in detector.output_layers():
             head.bias.data[:-4] = -1e4
-    outputs = rejoined(run, blind).run(None, {"image": frames[0]})
+    outputs = rejoined(run, blind, across=2).run(None, {"image": frames[0]})
     assert [each.shape for each in outputs] == [(0, 4), (0,), (0,)]
 
 

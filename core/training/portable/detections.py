@@ -3,7 +3,7 @@
 Detections are a float32 table, with a row of x0, y0, x1, y1, score and class for each.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,10 +17,6 @@ _ROWS_AT_ONCE = 256  # a tiled frame has too many boxes to compare all with all
 
 def table_of(boxes: Symbol, scores: Symbol, classes: Symbol) -> Symbol:
     return op.Concat(boxes, scores[:, None], classes.astype(np.float32)[:, None], axis=1)
-
-
-def no_rows(columns: int) -> Symbol:
-    return constant(np.zeros((0, columns), np.float32))
 
 
 def surest_first(scores: Symbol) -> Symbol:
@@ -40,21 +36,36 @@ def suppress(table: Symbol, max_iou: float = NMS_IOU) -> Symbol:
     return table[unsuppressed(table, max_iou)]
 
 
-def area(table: Symbol) -> Symbol:
-    return (table[:, 2] - table[:, 0]) * (table[:, 3] - table[:, 1])
+def sides_of(table: Symbol) -> list[Symbol]:
+    return [op.Gather(table, side, axis=-1) for side in range(4)]
 
 
-def iou(a: Symbol, b: Symbol) -> Symbol:
-    """Between each row of `a` and each of `b`."""
-    width, height = (
-        op.Relu(op.Min(a[:, side + 2, None], b[:, side + 2]) - op.Max(a[:, side, None], b[:, side])) for side in (0, 1)
-    )
+def iou(a: Sequence[Symbol], b: Sequence[Symbol]) -> Symbol:
+    """From the four sides of each, whose shapes broadcast."""
+    width, height = (op.Relu(op.Min(a[low + 2], b[low + 2]) - op.Max(a[low], b[low])) for low in (0, 1))
+    area_a, area_b = ((x1 - x0) * (y1 - y0) for x0, y0, x1, y1 in (a, b))
     shared = width * height
-    return shared / op.Max(area(a)[:, None] + area(b) - shared, 1e-12)
+    return shared / op.Max(area_a + area_b - shared, 1e-12)
+
+
+def in_parts(table: Symbol, indices_for: Callable[[Symbol], list[Symbol]], count: int) -> list[Symbol]:
+    """The `count` vectors of indices that a function of row numbers gives, for a few rows at a time."""
+    length = table.shape[0]
+
+    def part(turn: Symbol) -> list[Symbol]:
+        return indices_for(op.Range(turn * _ROWS_AT_ONCE, op.Min((turn + 1) * _ROWS_AT_ONCE, length), 1))
+
+    return joined((length + _ROWS_AT_ONCE - 1) / _ROWS_AT_ONCE, part, [constant([], np.int64)] * count)
+
+
+def gathered(start: Symbol, rows: Symbol, values: Symbol, reduction: str) -> Symbol:
+    """As `np.add.at`, for "add", "min" or "max"."""
+    places = op.Transpose(op.Expand(rows, op.Transpose(values).shape))
+    return op.ScatterElements(start, places, values, axis=0, reduction=reduction)
 
 
 def fuse(tables: Sequence[Symbol], weights: Sequence[float], fusion: str) -> Symbol:
-    """From each member's detections and lambda. Surest first."""
+    """From each member's detections and lambda."""
     if len(tables) == 1:
         return tables[0]
     return (_averaged if fusion == "wbf" else _suppressed)(tables, weights)
@@ -73,25 +84,17 @@ def _averaged(tables: Sequence[Symbol], weights: Sequence[float]) -> Symbol:
     members = op.Concat(*(op.Expand(constant(i), table.shape[:1]) for i, table in enumerate(tables)), axis=0)
     shares = constant(np.divide(weights, sum(weights)), np.float32)
     seeds = suppress(pooled, _CLUSTER_IOU)
-    clusters = _closest(pooled, seeds)[:, None]
 
-    def zeros(columns: int) -> Symbol:
-        return op.ConstantOfShape(op.Concat(seeds.shape[:1], [columns], axis=0))
+    def closest_seeds(rows: Symbol) -> list[Symbol]:
+        alike = op.Equal(pooled[rows][:, CLASS, None], seeds[:, CLASS]).astype(np.float32)
+        return [op.ArgMax(iou(sides_of(pooled[rows][:, None]), sides_of(seeds)) * alike, axis=1, keepdims=0)]
 
-    places = op.Concat(clusters, members[:, None], axis=1)
-    scores = op.ScatterND(zeros(len(tables)), places, pooled[:, SCORE], reduction="max") @ shares
-    say = (pooled[:, SCORE] * shares[members] + 1e-12)[:, None]
-    sums = op.ScatterND(zeros(5), clusters, op.Concat(pooled[:, :4] * say, say, axis=1), reduction="add")
-    return table_of(sums[:, :4] / sums[:, 4:], scores, seeds[:, CLASS])[surest_first(scores)]
+    def by_cluster(values: Symbol, reduction: str) -> Symbol:
+        zeros = op.ConstantOfShape(op.Concat(seeds.shape[:1], values.shape[1:], axis=0))
+        return gathered(zeros, clusters, values, reduction)
 
-
-def _closest(table: Symbol, seeds: Symbol) -> Symbol:
-    """For each row, the seed of its class that it overlaps most."""
-
-    def of_part(number: Symbol) -> list[Symbol]:
-        start = number[None] * _ROWS_AT_ONCE
-        part = op.Slice(table, start, start + _ROWS_AT_ONCE)
-        alike = op.Equal(part[:, CLASS, None], seeds[:, CLASS]).astype(np.float32)
-        return [op.ArgMax(iou(part, seeds) * alike, axis=1, keepdims=0)]
-
-    return joined((table.shape[0] + _ROWS_AT_ONCE - 1) / _ROWS_AT_ONCE, of_part, [constant([], np.int64)])[0]
+    (clusters,) = in_parts(pooled, closest_seeds, 1)
+    scores, say = pooled[:, SCORE, None], (pooled[:, SCORE] * shares[members] + 1e-12)[:, None]
+    best = by_cluster(scores * constant(np.eye(len(tables)), np.float32)[members], "max")
+    corners = by_cluster(pooled[:, :4] * say, "add") / by_cluster(say, "add")
+    return table_of(corners, op.ReduceSum(best * shares, [1], keepdims=0), seeds[:, CLASS])

@@ -9,10 +9,13 @@ import onnxruntime
 from onnx_ir.passes import common as passes
 
 from core.errors import UserError
+from core.project.classes import DROPPED
 from core.project.runs import Run
-from core.training.portable.detections import CLASS, SCORE, fuse, suppress, table_of
+from core.project.store import Project
+from core.training.portable import tiles
+from core.training.portable.detections import CLASS, SCORE, fuse, suppress, surest_first, table_of
 from core.training.portable.members import Members
-from core.training.portable.symbols import Symbol, constant, model_of
+from core.training.portable.symbols import Symbol, constant, either, model_of, op
 
 DESCRIPTION = (
     "Input `image`: uint8 RGB, height x width x 3, of any size. Outputs, surest first: `boxes` (x0, y0, x1, y1 in the "
@@ -22,20 +25,22 @@ DESCRIPTION = (
 _MOST_BYTES = 2**31 - 2**24  # of weights; a protobuf file ends at 2 GiB
 
 
-def model(run: Run, members: Members, thresholds: dict[int, float]) -> ir.Model:
+def model(run: Run, members: Members, thresholds: dict[int, float], across: int | None = None) -> ir.Model:
+    """With `across`, so many tiles in place of the run's own number."""
+    across = across or members.spec.tiles
     names = run.project.classes()
-    survivors = run.project.surviving_classes()[members.spec.class_ids].tolist()
-    # At each of the networks' classes, which count from 1, its place among the names; -1 for a dropped one.
-    places = [-1, *(list(names).index(each) if each in names else -1 for each in survivors)]
-
-    def as_merged(table: Symbol) -> Symbol:
-        classes = constant(places)[table[:, CLASS].astype(np.int64)]
-        return suppress(table_of(table[:, :4], table[:, SCORE], classes).where(classes >= 0))
 
     def detect(image: Symbol) -> list[Symbol]:
-        tables = list(map(as_merged, members.detect(image)))
+        if across > 1:
+            regions = tiles.tiles_of(image.shape[constant([1, 0])], members.spec.input_size, across)
+            tables = tiles.on_each(image, regions, members.detect, len(run.members))
+        else:
+            tables = members.detect(image)
+        tables = [_as_merged(run.project, table) for table in tables]
         fused = fuse(tables, list(run.members.values()), run.settings.value("fusion"))
-        return [fused[:, :4], fused[:, SCORE], fused[:, CLASS].astype(np.int64)]
+        fused = fused[surest_first(fused[:, SCORE])]
+        places = constant(np.searchsorted(list(names), range(max(names, default=0) + 1)), np.int64)
+        return [fused[:, :4], fused[:, SCORE], places[fused[:, CLASS].astype(np.int64)]]
 
     built = model_of(
         detect,
@@ -52,9 +57,21 @@ def model(run: Run, members: Members, thresholds: dict[int, float]) -> ir.Model:
     built.metadata_props.update(
         class_names=json.dumps(list(names.values())),
         thresholds=json.dumps([thresholds[class_id] for class_id in names]),
+        tiles=str(across),
         description=DESCRIPTION,
     )
     return built
+
+
+def _as_merged(project: Project, table: Symbol) -> Symbol:
+    """`core.project.classes.as_merged`."""
+    before = table[:, CLASS].astype(np.int64)
+    after = constant(project.surviving_classes(), np.int64)[before]
+    return either(
+        op.ReduceSum(abs(after - before), keepdims=0) > 0,
+        lambda: suppress(table_of(table[:, :4], table[:, SCORE], after).where(op.Not(op.Equal(after, DROPPED)))),
+        lambda: table,
+    )
 
 
 def write(built: ir.Model, path: Path) -> None:

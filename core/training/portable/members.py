@@ -11,10 +11,9 @@ from torch.export import Dim
 from core.errors import UserError
 from core.events import Monitor
 from core.models.anchored import AnchoredDetector
-from core.models.anchors import Anchors
 from core.models.detector import MOST_DETECTIONS, Found, Inputs
 from core.models.pretrained import SideBySide
-from core.models.spec import STRIDES, ModelSpec
+from core.models.spec import STRIDES, ModelSpec, oriented
 from core.project.runs import Run
 from core.settings import SWIPENETS
 from core.training import checkpoints
@@ -50,10 +49,7 @@ class Members:
         builds = {self._light[number]: detector for number, detector in self.detectors.items()}
         self._networks = {light: self._traced(detector, inputs) for light, detector in builds.items()}
         monitor.progress("Converting the decoding", 0.6)
-        anchors = next(iter(builds.values())).anchors
-        self._decoding = _Decoding(
-            *(anchors(size, torch.device("cpu")) for size in (self._size, self._size[::-1])), spec
-        )
+        self._decoding = _Decoding(next(iter(builds.values())), spec)
 
     def _either_way(self, inputs: list[Tensor]) -> list[Example]:
         """Pixels or maps, of a landscape or an upright picture."""
@@ -71,7 +67,7 @@ class Members:
         return Traced(outputs, self._either_way(inputs), detector)
 
     def detect(self, picture: Symbol) -> list[Symbol]:
-        """Each member's table, as `inference.detections_in` gives it, but with classes counted from 1."""
+        """Each member's table, as `inference.detections_in` gives it."""
         height, width = picture.shape[0], picture.shape[1]
         upright = width < height
         size = op.Where(upright, constant(self._size[::-1]), constant(self._size))
@@ -81,7 +77,8 @@ class Members:
         scale = op.Tile(size.astype(np.float32) / op.Concat(width[None], height[None], axis=0).astype(np.float32), [2])
         tables = []
         for number, detector in self.detectors.items():
-            table = self._decoding(*self._networks[self._light[number]](*inputs, network=detector), upright)
+            logits, offsets = self._networks[self._light[number]](*inputs, network=detector)
+            table = self._decoding(logits, offsets, upright)
             table = table.where(op.Min(table[:, 2] - table[:, 0], table[:, 3] - table[:, 1]) >= 1)
             tables.append(suppress(table_of(table[:, :4] / scale, table[:, SCORE], table[:, CLASS])))
         return tables
@@ -90,8 +87,10 @@ class Members:
 class _Decoding:
     """`Anchors.detect`. Its suppression cannot be traced, so the steps before and after it are."""
 
-    def __init__(self, landscape: Anchors, upright: Anchors, spec: ModelSpec) -> None:
-        self._layouts = landscape, upright
+    def __init__(self, detector: AnchoredDetector, spec: ModelSpec) -> None:
+        sizes = oriented(spec.input_size, 2, 1), oriented(spec.input_size, 1, 2)
+        landscape, upright = (detector.anchors(size, torch.device("cpu")) for size in sizes)
+        self._layouts, self._class_ids = (landscape, upright), spec.class_ids
         placed = copy(landscape)
 
         def likeliest(logits: Tensor, offsets: Tensor, centred: Tensor) -> Found:
@@ -115,4 +114,4 @@ class _Decoding:
         kept = unsuppressed(table_of(boxes, scores, classes), wide.nms_iou)[:MOST_DETECTIONS]
         limits = op.Where(upright, constant(tall.limits), constant(wide.limits))
         boxes, classes, scores = self._chosen(boxes, classes, scores, kept, limits)
-        return table_of(boxes, scores, classes)
+        return table_of(boxes, scores, constant(self._class_ids)[classes - 1])

@@ -83,7 +83,7 @@ op = _Operators()
 def constant(values: ArrayLike, dtype: DTypeLike | None = None) -> Symbol:
     """Kept in the innermost graph, as ONNX Runtime repacks only the weights that it finds there."""
     tensor = ir.tensor(np.asarray(values, dtype, order="C"))
-    value = ir.val(f"constant{next(_serial)}", tensor.dtype, tensor.shape, const_value=tensor)
+    value = ir.val(f"constant{next(_serial)}", tensor.dtype, tensor.shape.numpy(), const_value=tensor)
     _builder.get().graph.register_initializer(value)
     return Symbol(value)
 
@@ -111,14 +111,29 @@ def either(condition: Symbol, then: Callable[[], Symbol], otherwise: Callable[[]
     return op.If(condition, **branches)
 
 
-def repeated(times: Symbol, step: Callable[..., Sequence[Symbol]], first: Sequence[Symbol]) -> list[Symbol]:
-    """`state = step(turn, *state)`, from the state `first` and turn 0."""
+def _loop(times: Symbol | None, step: Callable[..., Sequence[Symbol]], first: Sequence[Symbol]) -> list[Symbol]:
+    """`going, *state = step(turn, going, *state)`, so many times or for as long as `going`."""
     turn, going = (ir.val(f"loop{next(_serial)}", dtype, []) for dtype in (ir.DataType.INT64, ir.DataType.BOOL))
     state = [ir.val(f"state{next(_serial)}", each.value.dtype) for each in first]
     with _building([turn, going, *state]) as body:
-        body.outputs.extend(each.value for each in (op.Identity(going), *step(*map(Symbol, (turn, *state)))))
+        body.outputs.extend(each.value for each in step(*map(Symbol, body.inputs)))
     last = op.Loop(times, constant(True), *first, body=body, _outputs=len(first))
     return last if isinstance(last, list) else [last]
+
+
+def repeated(times: Symbol, step: Callable[..., Sequence[Symbol]], first: Sequence[Symbol]) -> list[Symbol]:
+    """`state = step(turn, *state)`, from the state `first` and turn 0."""
+    return _loop(times, lambda turn, going, *state: [op.Identity(going), *step(turn, *state)], first)
+
+
+def settled(step: Callable[[Symbol], Symbol], first: Symbol) -> Symbol:
+    """`state = step(state)`, until that changes nothing."""
+
+    def again(_turn: Symbol, _going: Symbol, before: Symbol) -> list[Symbol]:
+        after = step(before)
+        return [op.ReduceSum(abs(after - before), keepdims=0) > 0, after]
+
+    return _loop(None, again, [first])[0]
 
 
 def joined(times: Symbol, step: Callable[[Symbol], Sequence[Symbol]], empty: Sequence[Symbol]) -> list[Symbol]:

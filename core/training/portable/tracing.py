@@ -62,7 +62,7 @@ class Traced:
         for node in graph:
             for value in node.outputs:
                 value.shape = None  # a runtime would take a named length to be the same in every member
-        self._tensors = {name: value.const_value for name, value in graph.initializers.items()}
+        self._tensors: dict[str, Any] = {name: value.const_value for name, value in graph.initializers.items()}
         graph.inputs.extend(graph.initializers.values())
         self._function = ir.Function("", "traced", graph=graph, attributes=[])
 
