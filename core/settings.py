@@ -40,7 +40,7 @@ MOST_EPOCHS = 10**6
 MOST_ROUNDS = 12  # in each stage
 MOST_EXTENSIONS = 10
 INPUT_STEP, INPUT_SIDES = 32, (96, 2048)  # smaller, and the coarsest pyramid levels are single cells
-MOST_TILES = 32
+MOST_TILES = 48
 TRIAL_FRAMES = 3  # on which the tiles for frames of an unknown size are chosen
 PAPER_SIDE = 512
 

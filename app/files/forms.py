@@ -75,6 +75,7 @@ class JobForm(QDialog):
         for field in fields:
             field.textChanged.connect(check)
         check()
+        fields[0].setFocus()
 
     def _finish(self, result: Any) -> None:
         self.accept()

@@ -129,6 +129,7 @@ class ImportDialog(QDialog):
         boxes = list(preview.boxes_by_class.items())[:_CLASSES_SHOWN]
         twins = {other: name for name, other in preview.twins.items()} | preview.twins
         self.classes.set_rows([(name, f"{count:,}", twins.get(name, "")) for name, count in boxes])
+        self.classes.setColumnHidden(2, not twins)
         self.classes.fit_rows(7)
         self.classes.setVisible(bool(boxes))
         count, shown = preview.problem_count, len(preview.problems)

@@ -33,6 +33,7 @@ class TidyDialog(QDialog):
         about = text("Type new names: classes that end with one name are merged. One undo takes it all back.", "muted")
         buttons = row(self.merge_twins, STRETCH, button("Cancel", self.reject), self.go)
         self.setLayout(column(about, self.table, self.outcome, buttons, grow=self.table))
+        self.table.setColumnHidden(len(headings) - 1, not self._twins)
         self.merge_twins.setVisible(bool(self._twins))
         self.go.setDefault(True)
         self.setWindowTitle("Tidy the classes")

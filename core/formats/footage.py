@@ -49,9 +49,9 @@ class Footage:
         try:
             with av.open(str(self.path.absolute()), container_options=_CONTAINERS) as file:
                 stream = file.streams.best("video")
-                if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                if not isinstance(stream, av.VideoStream) or stream.cctx is None:
                     raise UserError(f"{self.path} has no picture that can be decoded.")
-                stream.thread_type = "AUTO"
+                stream.cctx.thread_type = "AUTO"
                 yield file, stream
         except av.FFmpegError as error:
             raise UserError(f"{self.path} cannot be read as a video: {error.strerror}.") from None
@@ -91,7 +91,7 @@ class Footage:
                     number += 1
         if number == broken:
             raise UserError(f"{self.path} has no frame that can be decoded.")
-        if time + 1 / self.rate < self.seconds - _MOST_SECONDS_SHORT:
+        if (start or 0) + time + 1 / self.rate < self.seconds - _MOST_SECONDS_SHORT:  # some count their length from 0
             self.damage = f"the picture ends after {time:.1f} of {self.seconds:.1f} seconds"
         elif broken:
             self.damage = f"{broken:,} of its frames are damaged, and were skipped"
@@ -111,12 +111,12 @@ def recording(path: Path, rate: float) -> Iterator[Callable[[Array, float], None
     with replacing(path) as partial, av.open(str(partial.absolute()), "w", "mp4") as container:
         stream = container.add_stream("h264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.time_base = stream.codec_context.time_base = _TICK
+        stream.time_base = stream.cctx.time_base = _TICK
 
         def add(pixels: Array, time: float) -> None:
             even = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]  # as the codec needs
-            if not stream.codec_context.is_open:
-                stream.height, stream.width, _ = even.shape
+            if not stream.cctx.is_open:
+                stream.cctx.height, stream.cctx.width, _ = even.shape
             frame = VideoFrame.from_ndarray(np.ascontiguousarray(even), "rgb24")
             frame.pts, frame.time_base = round(time / _TICK), _TICK
             container.mux(stream.encode(frame))

@@ -8,6 +8,7 @@ from driving import (
     choose,
     click_cell,
     drag,
+    message,
     name_file,
     offered,
     opened,
@@ -95,7 +96,7 @@ def test_an_import_leads_to_its_twin_classes_and_its_near_duplicates(main, qtbot
     assert (len(session.classes), session.project.summary()["splits"]) == (4, {"train": 3, "val": 3})
 
 
-def test_an_export_asks_before_it_replaces_and_reads_back(main, project, tmp_path):
+def test_an_export_asks_before_it_replaces_and_reads_back(main, qtbot, project, tmp_path):
     opened(main, project.folder)
     for again in (False, True):
         press(main, "Ctrl+E")
@@ -107,6 +108,7 @@ def test_an_export_asks_before_it_replaces_and_reads_back(main, project, tmp_pat
             when_asked(lambda box, asked=asked: (asked.append(box.text()), box.reject()))
         push(dialog.go)
         assert (len(asked), dialog.isVisible() if again else False) == (again, again)
+        assert again or "fractions of a pixel of 4 boxes" in message(qtbot, main)
     assert imported(tmp_path / "again", tmp_path / "out").added.boxes == 8
 
 
@@ -124,7 +126,7 @@ def test_an_edit_waits_out_a_full_disk_and_is_lost_only_by_choice(main, project)
     fill_disk()
     when_asked(try_again)
     assert session.edit("note", lambda edit: edits.set_note(edit, "images", 1, "x" * 10**6))
-    assert [("is full" in message, note) for message, note in heard] == [(True, None)]
+    assert [("is full" in said, note) for said, note in heard] == [(True, None)]
     assert len(project.image(1).note) == 10**6
 
     session.project.db.execute("PRAGMA query_only = ON")

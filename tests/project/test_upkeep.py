@@ -54,7 +54,7 @@ def test_classes_are_renamed_merged_and_dropped_in_one_step_that_later_imports_f
         assert project.summary()["classes"] == {"urchin": 4, "fish": 4}
         report = imported(project.folder, labelled_as(tmp_path / "b" / "labels.json", *names))
         assert project.summary()["classes"] == {"urchin": 8, "fish": 8}
-        assert "waterweeds" in str(report.problems)
+        assert "left out 2 boxes" in str(report.problems)
 
 
 def test_two_classes_can_swap_names_and_a_mistake_changes_nothing(project):

@@ -13,7 +13,7 @@ def write_video(path, frames=30, rate=10, turn=0, start=0, codec="h264"):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate, {"crf": "8"} if codec == "h264" else {})
-        stream.height, stream.width, _ = frames[0].shape
+        stream.cctx.height, stream.cctx.width, _ = frames[0].shape
         if turn:
             stream.set_display_rotation(turn)
         for number, pixels in enumerate(frames):
