@@ -57,22 +57,27 @@ def table_of(boxes):
     return np.column_stack([boxes.xyxy, boxes.scores, boxes.class_ids]).astype(np.float32)
 
 
-def stored(path, pixels):
-    Image.fromarray(pixels).save(path)
-    return StoredImage(0, str(path), path.name, pixels.shape[1], len(pixels), "test", "unlabelled")
+def stored(path, pixels, image_id=0):
+    Image.fromarray(pixels).save(path, compress_level=0)
+    return StoredImage(image_id, str(path), path.name, pixels.shape[1], len(pixels), "test", "unlabelled")
 
 
-def assert_agrees(session, run, image, across=1):
-    """Returns how many detections there are."""
-    ((_, found),) = Ensemble(run, "cpu", tiles=across).detect_each([image], Monitor())
-    expected, (boxes, scores, places) = run.fuse(found), session.run(None, {"image": image.pixels()})
-    actual = Boxes.of(boxes, np.array(list(run.project.classes()))[places], image.id, scores)
-    partners = matching.match(actual, expected)
-    assert sorted(partners) == list(range(len(expected)))
-    assert boxes == pytest.approx(expected.xyxy[partners], abs=0.05)
-    assert scores == pytest.approx(expected.scores[partners], abs=2e-4)
-    assert scores.tolist() == sorted(scores, reverse=True)
-    return len(scores)
+def predicted(run, images, across=None):
+    batches = Ensemble(run, "cpu", tiles=across).detect_each(images, Monitor())
+    return Boxes.join(run.fuse(found) for _, found in batches)
+
+
+def assert_agrees(session, run, frames, across=1):
+    images = [stored(run.project.folder / f"{row}.png", pixels, row) for row, pixels in enumerate(frames)]
+    found = predicted(run, images, across)
+    for image in images:
+        expected, (boxes, scores, places) = found.on_images(image.id), session.run(None, {"image": image.pixels()})
+        actual = Boxes.of(boxes, np.array(list(run.project.classes()))[places], image.id, scores)
+        partners = matching.match(actual, expected)
+        assert sorted(partners) == list(range(len(expected))) != []
+        assert boxes == pytest.approx(expected.xyxy[partners], abs=0.05)
+        assert scores == pytest.approx(expected.scores[partners], abs=2e-4)
+        assert scores.tolist() == sorted(scores, reverse=True)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +173,7 @@ def run(_exported, tmp_path, exact):
 
 @pytest.fixture
 def frames(run):
-    return [image.pixels() for image in list(run.project.images().values())[:9]]
+    return [image.pixels() for image in list(run.project.images().values())[:4]]
 
 
 def rejoined(run, traced, across=None):
@@ -176,10 +181,9 @@ def rejoined(run, traced, across=None):
     return session_of(exporting.model(run, traced, dict.fromkeys(run.project.classes(), 0.5), across))
 
 
-def test_the_file_detects_what_prediction_does(_exported, run, frames, tmp_path):
-    session = onnxruntime.InferenceSession(_exported.file)
-    for pixels in (frames[0], np.rot90(frames[1]), np.hstack(frames[2:4]), frames[4][20:150, :170]):
-        assert assert_agrees(session, run, stored(tmp_path / "image.png", pixels))
+def test_the_file_detects_what_prediction_does(_exported, run, frames):
+    shapes = frames[0], np.rot90(frames[1]), np.hstack(frames[2:]), frames[0][20:250, :270]
+    assert_agrees(onnxruntime.InferenceSession(_exported.file), run, shapes)
 
 
 def test_the_file_describes_itself_and_nothing_of_this_machine(_exported, run):
@@ -205,57 +209,60 @@ def test_the_manuals_example_runs_without_the_product(_exported, run):
     barred = "import sys; sys.modules.update(dict.fromkeys(['core', 'torch', 'cv2', 'onnx']))\n"
     command = [sys.executable, "-c", barred + example, image.path]
     printed = subprocess.run(command, cwd=_exported.file.parent, capture_output=True, text=True, check=True)
-    ((_, found),) = Ensemble(run, "cpu").detect_each([image], Monitor())
-    found, least, names = run.fuse(found), thresholds(run, Monitor()), run.project.classes()
+    found, least, names = predicted(run, [image]), thresholds(run, Monitor()), run.project.classes()
     expected = [names[each] for each, score in zip(found.class_ids, found.scores, strict=True) if score >= least[each]]
     assert sorted(line.split("\t")[0] for line in printed.stdout.splitlines()) == sorted(expected) != []
     assert not printed.stderr
 
 
-def test_tiles_and_merged_and_dropped_classes_are_as_in_prediction(_exported, run, frames, tmp_path):
+def test_tiles_and_merged_and_dropped_classes_are_as_in_prediction(_exported, run, frames):
     dropped, merged, *_, kept = run.project.classes()
-    image = stored(tmp_path / "image.png", np.hstack(frames[:2]))
-    assert {dropped, merged} <= set(run.fused(run.snapshot.images[:2]).class_ids)
+    assert {dropped, merged} <= set(run.fused(list(run.project.images())[:2]).class_ids)
     with history.editing(run.project, "tidy", None) as edit:
         classes.merge(edit, dropped, classes.DROPPED, Monitor())
         classes.merge(edit, merged, kept, Monitor())
     traced = copy(_exported.traced)
     traced.spec = replace(traced.spec, tiles=3)
-    assert assert_agrees(rejoined(run, traced), run, image, across=3)
+    assert_agrees(rejoined(run, traced), run, [np.hstack(frames[:2])], across=3)
 
 
-def test_with_nothing_detected_the_outputs_are_empty(_exported, run, frames):
-    blind = copy(_exported.traced)
-    blind.detectors = deepcopy(blind.detectors)
-    for detector in blind.detectors.values():
+@pytest.fixture
+def untrained(run, monkeypatch):
+    """Gives the run members of another profile, with random weights that detect plenty."""
+
+    def build(profile, detector, trunk_name, size, lambdas):
+        torch.manual_seed(0)
+        trunk = Trunk(trunk_name, profile, detector, pretrained=False)
+        run.model |= {"profile": profile, "detector": detector, "channels": trunk.channels, "input_size": size}
+        run.chosen = {"members": lambdas}
+        built = {number: catalogue.build(ModelSpec(**run.model), deepcopy(trunk)) for number in lambdas}
+        for each in built.values():
+            for kernel in (weights for weights in each.parameters() if weights.ndim == 4):
+                kernel.data.uniform_(-2, 2).div_(kernel[0].numel() ** 0.5)
+            for head in each.output_layers():
+                head.bias.data.zero_()
+        monkeypatch.setattr(checkpoints, "load_detector", lambda _, number: built[number])
+        monkeypatch.setattr(checkpoints, "load_transformer", lambda *_: None)
+        return Members(run, Monitor())
+
+    return build
+
+
+def test_the_published_network_is_exported_quietly(run, frames, untrained, capfd, recwarn):
+    session = rejoined(run, untrained("paper", "uwnet1", "vgg16", [64, 64], {2: 1.0}))
+    assert (capfd.readouterr(), recwarn.list) == (("", ""), [])
+    assert_agrees(session, run, frames[:1])
+
+
+def test_members_keep_their_own_trunks_and_may_detect_nothing(run, frames, untrained):
+    traced = untrained("full", "uwnet2", "test_resnet", [128, 96], {2: 1.3, 4: 0.7})
+    assert_agrees(rejoined(run, traced, across=2), run, [np.rot90(frames[0])], across=2)
+    for detector in traced.detectors.values():
         for head in detector.output_layers():
             head.bias.data[:-4] = -1e4
-    outputs = rejoined(run, blind, across=2).run(None, {"image": frames[0]})
-    assert [each.shape for each in outputs] == [(0, 4), (0,), (0,)]
-
-
-@pytest.mark.parametrize(
-    ("profile", "detector", "trunk_name", "size"),
-    [("full", "uwnet2", "test_resnet", [128, 96]), ("paper", "uwnet1", "vgg16", [64, 64])],
-)
-def test_members_with_trunks_of_their_own_are_exported_quietly(
-    run, frames, tmp_path, monkeypatch, capfd, recwarn, profile, detector, trunk_name, size
-):
-    torch.manual_seed(0)
-    trunk = Trunk(trunk_name, profile, detector, pretrained=False)
-    run.model |= {"profile": profile, "detector": detector, "channels": trunk.channels, "input_size": size}
-    run.chosen = {"members": [(2, 1.3), (4, 0.7)]}
-    untrained = {number: catalogue.build(ModelSpec(**run.model), deepcopy(trunk)) for number in run.members}
-    for each in untrained.values():  # so that they differ throughout, and detect plenty
-        for kernel in (weights for weights in each.parameters() if weights.ndim == 4):
-            kernel.data.uniform_(-2, 2).div_(kernel[0].numel() ** 0.5)
-        for head in each.output_layers():
-            torch.nn.init.zeros_(head.bias)
-    monkeypatch.setattr(checkpoints, "load_detector", lambda _, number: untrained[number])
-    monkeypatch.setattr(checkpoints, "load_transformer", lambda *_: None)
-    session = rejoined(run, Members(run, Monitor()))
-    assert (capfd.readouterr(), recwarn.list) == (("", ""), [])
-    assert assert_agrees(session, run, stored(tmp_path / "image.png", np.rot90(frames[0])))
+    for across in (1, 2):
+        outputs = rejoined(run, traced, across).run(None, {"image": frames[0]})
+        assert [each.shape for each in outputs] == [(0, 4), (0,), (0,)]
 
 
 def test_a_torchvision_detector_is_refused(run):
