@@ -7,6 +7,10 @@ class UserError(Exception):
     """The message names the cause and is shown as it is, without a traceback."""
 
 
+class OutOfMemory(UserError):
+    """On a GPU."""
+
+
 class Cancelled(Exception):
     """The user stopped the job."""
 

@@ -19,6 +19,7 @@ from core.errors import UserError
 from core.events import Event, LossMeasured, Notice, Progress, RoundFinished, RunStarted
 from core.jobs import training
 from core.jobs.process import Failed, Job, Outcome, Succeeded
+from core.project import past_runs
 from core.project.filters import UNLABELLED, Filter
 from core.wording import clock, counted
 
@@ -38,7 +39,9 @@ class TrainWorkspace(QWidget):
         self._ending = ""  # how training ended, until the user turns to something else
         self.start_button = button("Start", self.start, "play", "primary")
         self.resume_button = button("Resume", partial(self.start, resume=True), "play-outline")
-        self.resume_button.setToolTip("Go on from the last finished round, with the labels as they were then")
+        self.resume_button.setToolTip(
+            "Go on from where the newest run stopped, with the labels as they were at its start"
+        )
         self.pause_button = button("Pause", self._toggle_pause, "pause")
         self.pause_button.setToolTip("Frees the processor and stops the clock. Nothing is lost.")
         self.stop_button = button("Stop", self.stop, "stop")
@@ -174,7 +177,7 @@ class TrainWorkspace(QWidget):
             ending = "Training could not go on. Your labels and any finished rounds are kept."
             tell(self, outcome.message, outcome.details)
         else:
-            ending = "Stopped. The rounds that had finished are kept."
+            ending = "Stopped. The rounds that had finished are kept, and so is the work on the next."
         self._ending = ending
         self._session.said.emit(ending)
         self.results.watch(None)
@@ -200,7 +203,7 @@ class TrainWorkspace(QWidget):
         stopping = self._worker is not None and self._worker.reins.stop.is_set()
         self.start_button.setVisible(idle)
         self.start_button.setText("Train again" if newest else "Start")
-        self.resume_button.setVisible(idle and run is not None and not run.finished and run.id == newest)
+        self.resume_button.setVisible(idle and past_runs.resumable(session.project) is not None)
         self.more_button.setVisible(idle and run is not None and run.finished and not run.imported)
         for each in (self.pause_button, self.stop_button, self._bar):
             each.setVisible(not idle)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from core import cluster
 from core.cli.console import run
 from core.cli.options import DeviceName, ProjectFolder, RunId, Split, Tiles
 from core.errors import UserError
@@ -23,7 +24,7 @@ def train(
     project: ProjectFolder,
     minutes: Annotated[float | None, typer.Option(help="The time budget. [default: by the size of the data]")] = None,
     seed: Annotated[int, typer.Option(help="With --epochs, the same seed repeats a CPU run.")] = _DEFAULTS.seed,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on with the newest run, from its last round.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on with the newest run, from where it stopped.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="After a review, do not build on the last run.")] = False,
     device: DeviceName = BEST_DEVICE,
     epochs: Annotated[int | None, typer.Option(help="Epochs in each round, in place of a time budget.")] = None,
@@ -52,6 +53,9 @@ def train(
     from core.jobs import training
 
     settings = TrainSettings(**{name: value for name, value in context.params.items() if hasattr(_DEFAULTS, name)})
+    if cluster.berth().rank:
+        training.follow(device)
+        return
     print(run(lambda monitor: training.train(monitor, project, settings, resume, _STARTED)))
 
 
@@ -60,6 +64,9 @@ def add_round(project: ProjectFolder, run_id: RunId = None, device: DeviceName =
     """Train one more round of a run."""
     from core.jobs import training
 
+    if cluster.berth().rank:
+        training.follow(device)
+        return
     print(run(lambda monitor: training.add_round(monitor, project, run_id, device)))
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from core.analysis import tiling
-from core.errors import UserError
+from core.errors import OutOfMemory, UserError
 from core.events import Monitor, Notice
 from core.jobs.continuing import continuing
 from core.project.datasets import ensure_validation
-from core.project.past_runs import newest_run, training_lock, usable_run
+from core.project.past_runs import resumable, run_ids, training_lock, usable_run
 from core.project.queue import ReviewQueue
 from core.project.runs import Run
 from core.project.snapshot import Snapshot
@@ -64,6 +64,15 @@ def train(
         return _carry_out(project, settings, snapshot, resumed, monitor, started)
 
 
+def follow(device: str) -> None:
+    """In place of `train`, in every process of a launch but the first."""
+    from core.training import devices, orders
+    from core.training.crew import Crew
+
+    with devices.explaining_memory_errors():
+        orders.follow(Crew.launched(device))
+
+
 def add_round(monitor: Monitor, folder: Path, run_id: int | None = None, device: str = BEST_DEVICE) -> TrainReport:
     """One more round, as long as the run's longest, on the labels that the run started with."""
     with Project(folder) as project, training_lock(project):
@@ -81,15 +90,31 @@ def _carry_out(
 ) -> TrainReport:
     monitor.progress("Starting PyTorch")
     from core.training import devices
+    from core.training.crew import Crew
     from core.training.trainer import Trainer
 
-    with devices.explaining_memory_errors():
-        trainer = Trainer(project, settings, snapshot, resumed, monitor, started)
-        run = trainer.train()
+    crew, before = Crew.launched(settings.device), resumable(project)
+    while True:
+        try:
+            with devices.explaining_memory_errors():
+                run, seconds = Trainer(project, settings, snapshot, resumed, crew, monitor, started).train()
+            break
+        except OutOfMemory:
+            if crew.size > 1 or (batch_size := settings.value("batch_size") // 2) == 0:
+                raise
+        # Out here, the failed attempt's tensors are no longer held by its traceback.
+        monitor.emit(Notice(f"The GPU ran out of memory, so training goes on with batches of {batch_size}."))
+        if (run_id := resumable(project)) and (resumed or run_id != before):
+            resumed = Run(project, run_id)
+            settings = replace(resumed.settings, device=settings.device, minutes=settings.minutes)
+            snapshot, resumed.settings = resumed.snapshot, replace(resumed.settings, batch_size=batch_size)
+        settings = replace(settings, batch_size=batch_size)
+    crew.agree(None)
+    crew.dismiss()
     queue = ReviewQueue(project, run.suspects())
     return TrainReport(
         run.id,
-        trainer.seconds,
+        seconds,
         list(run.members),
         run.ap50,
         int(queue.likely.sum()),
@@ -97,13 +122,12 @@ def _carry_out(
     )
 
 
-def _unfinished_run(project: Project) -> Run:
-    run = newest_run(project, trained=True)
-    if run is None or run.finished:
-        raise UserError(
-            f"There is nothing to resume: {'the newest run has finished' if run else 'no round has finished'}."
-        )
-    return run
+def _unfinished_run(project: Project) -> Run | None:
+    """None if no run has begun, so that a job that is queued again can use one command throughout."""
+    run_id = resumable(project)
+    if run_id is None and run_ids(project, trained=True):
+        raise UserError("There is nothing to resume: the newest run has finished.")
+    return None if run_id is None else Run(project, run_id)
 
 
 def _trainable_labels(project: Project, monitor: Monitor) -> Snapshot:

@@ -1,13 +1,12 @@
 """Finding, listing, naming and deleting a project's runs."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import filelock
 
 from core.errors import UserError
-from core.project.runs import Run, RunHeading
+from core.project.runs import Run, RunHeading, remove_weights
 from core.project.store import Project
 
 
@@ -24,6 +23,17 @@ def round_counts(project: Project) -> dict[int, int]:
 def newest_run(project: Project, trained: bool = False) -> Run | None:
     ids = run_ids(project, trained)
     return Run(project, ids[-1]) if ids else None
+
+
+def resumable(project: Project) -> int | None:
+    """The newest run that has stored any training, if it is unfinished."""
+    rounds = round_counts(project)
+    for run_id, finished in project.db.execute(
+        "SELECT id, finished FROM runs WHERE imported ISNULL ORDER BY -id"
+    ).fetchall():
+        if run_id in rounds or Run(project, run_id).bookmark(1).exists():
+            return None if finished else run_id
+    return None
 
 
 def usable_run(project: Project, run_id: int | None = None, trained: bool = False) -> Run:
@@ -51,9 +61,7 @@ def delete(project: Project, run_id: int) -> None:
     RunHeading(project, run_id)
     with training_lock(project):  # a run under way may be building on it
         project.db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
-        folder = project.folder / "runs" / str(run_id)
-        if folder.resolve() == folder and folder.exists():  # a link may lead to files that are not the project's
-            shutil.rmtree(folder)
+        remove_weights(project, run_id)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Training runs as they are stored: rounds, object weights, predictions, the ensemble's picks and the suspects."""
 
 import json
+import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import asdict, dataclass, field, replace
@@ -61,6 +62,12 @@ class Round:
 
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not isinstance(value, np.ndarray)}
+
+
+def remove_weights(project: Project, run_id: int) -> None:
+    folder = project.folder / "runs" / str(run_id)
+    if folder.resolve() == folder and folder.exists():  # a link may lead to files that are not the project's
+        shutil.rmtree(folder)
 
 
 class RunHeading:
@@ -145,7 +152,9 @@ class Run(RunHeading):
     ) -> Run:
         with project.transaction():
             if not imported:  # only training holds the lock, and so knows that no empty run is still under way
-                project.db.execute("DELETE FROM runs WHERE imported ISNULL AND id NOT IN (SELECT run_id FROM rounds)")
+                empty = "DELETE FROM runs WHERE imported ISNULL AND id NOT IN (SELECT run_id FROM rounds) RETURNING id"
+                for (abandoned,) in project.db.execute(empty).fetchall():
+                    remove_weights(project, abandoned)
             row = {"revision": snapshot.revision, "settings": json.dumps(asdict(settings)), "model": json.dumps(model)}
             run_id = project.insert("runs", row | {"imported": imported})
         pieces.write(project, run_id, "snapshot", snapshot.arrays())
@@ -172,6 +181,10 @@ class Run(RunHeading):
 
     def checkpoint(self, number: int) -> Path:
         return self.project.folder / "runs" / str(self.id) / f"round-{number}.safetensors"
+
+    def bookmark(self, number: int) -> Path:
+        """Of a round that is under way."""
+        return self.checkpoint(number).with_stem(f"bookmark-{number}")
 
     def add_round(
         self, finished: Round, detections: Boxes, picks: list[Pick], suspects: Sequence[Suspect] | None, last: bool

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, islice, tee
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from core.formats.images import UnreadableImage
 from core.models.detector import Inputs
 from core.models.spec import Size
 from core.models.targets import Targets
+from core.training.crew import Crew
 from core.training.features import Extractor, in_batches
 from core.training.feed import Examples, Feed, Placed
 from core.training.views import PHOTO_MEAN, View
@@ -116,14 +117,19 @@ class _AugmentedFeed(Feed):
         super().__init__(examples, plain, batch_size, balanced=not loader.published)
         self._loader = loader
 
-    def _orders(self, rng: Generator) -> Iterator[list[_Order]]:
+    def _orders(self, rng: Generator) -> Iterator[list[tuple[View, int]]]:
         while True:
             for batch in in_batches(self._epoch(rng), self._batch_size):
-                yield [_Order(view, self._examples.in_view(view), int(rng.integers(2**31))) for view in batch]
+                yield [(view, int(rng.integers(2**31))) for view in batch]
 
-    def batches(self, rng: Generator) -> Iterator[tuple[Inputs, Targets]]:
-        device = self._loader.device
-        for samples in self._loader.load(self._orders(rng)):
+    def batches(self, rng: Generator, crew: Crew, skip: int = 0) -> Iterator[tuple[Inputs, Targets]]:
+        device, (drawn, counted) = self._loader.device, tee(islice(self._orders(rng), skip, None))
+        orders = (
+            [_Order(view, self._examples.in_view(view), seed) for view, seed in crew.share_of_batch(batch)]
+            for batch in drawn
+        )
+        for samples in self._loader.load(orders):
+            self.last_batch = len(next(counted))
             pictures, placed = zip(*samples, strict=True)
             pixels = torch.stack(pictures).to(device)
             yield Inputs([pixels], (pixels.shape[2], pixels.shape[1])), self._examples.targets(placed, device)
@@ -134,7 +140,7 @@ class AugmentedSupply:
 
     def __init__(self, published: bool, device: torch.device) -> None:
         self.extractor, self._loader = Extractor(None, device), _Loader(published, device)
-        self.stores = [self]
+        self.stores, self.uncached_share = [self], 0.0
 
     def light(self) -> AugmentedSupply:
         return self

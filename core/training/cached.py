@@ -2,17 +2,20 @@
 
 import shutil
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from torch import nn
 
 from core.boxes import Array
-from core.errors import UserError
 from core.models.detector import Inputs
 from core.models.memory import Memory
+from core.models.spec import STRIDES, ModelSpec
 from core.models.targets import Targets
-from core.training.features import FeatureCache, in_batches, room_for
+from core.training.crew import Crew
+from core.training.features import Extractor, FeatureCache, in_batches, room_for
 from core.training.feed import Examples, Feed, Placed
 from core.training.views import View
 from core.training.warps import UNWARPED, Warp
@@ -25,9 +28,22 @@ class CachedSupply:
     def __init__(self, stores: list[FeatureCache]) -> None:
         """The trunk's cache, and then any transformer's."""
         self.stores, self.extractor = stores, stores[0].extractor
+        self.uncached_share = 0.0
+
+    @classmethod
+    def of(
+        cls, folder: Path, spec: ModelSpec, trunk: nn.Module, transformer: nn.Module | None, device: torch.device
+    ) -> CachedSupply:
+        root, size = folder / "cache", (spec.input_size[0], spec.input_size[1])
+        maps = list(zip(STRIDES, spec.channels, strict=False))
+        stores = [FeatureCache(root, spec.trunk_digest, size, maps, Extractor(trunk, device))]
+        if transformer:
+            maps = [(STRIDES[1], spec.transformer_channels)]
+            stores.append(FeatureCache(root, spec.transformer_digest, size, maps, Extractor(transformer, device)))
+        return cls(stores)
 
     def light(self) -> CachedSupply:
-        return CachedSupply(self.stores[:1])
+        return CachedSupply(self.stores[:1]) if self.stores[1:] else self
 
     def affordable(self, wanted: list[list[View]]) -> list[list[View]]:
         folders = [store.folder for store in self.stores]
@@ -38,11 +54,13 @@ class CachedSupply:
             store.keep_only(view for views in wanted for view in views)
         room = room_for(self.stores)
         needs = np.cumsum([len(views) for views in wanted]) * sum(store.view_bytes for store in self.stores)
+        if needs[0] > room and len(self.stores) > 1:
+            raise NoRoom
         if needs[0] > room:
-            raise NoRoom(
-                f"The features of {len(wanted[0]):,} images need {needs[0] / 2**30:.1f} GB of "
-                f"disk beside the project, and only {room / 2**30:.1f} GB may be used."
-            )
+            fitting = room // self.stores[0].view_bytes
+            self.stores[0].keep_only(wanted[0][:fitting], and_no_more=True)
+            self.uncached_share = 1 - fitting / len(wanted[0])
+            return wanted[:1]
         return wanted[: int(np.sum(needs <= room))]
 
     def load(self, batch: Sequence[View], warps: Sequence[Warp] | None = None) -> Inputs:
@@ -56,8 +74,8 @@ class CachedSupply:
         return _CachedFeed(examples, plain, batch_size, self, view_count)
 
 
-class NoRoom(UserError):
-    pass
+class NoRoom(Exception):
+    """For the transformer's features."""
 
 
 class _CachedFeed(Feed):
@@ -66,19 +84,26 @@ class _CachedFeed(Feed):
     ) -> None:
         super().__init__(examples, plain, batch_size)
         self._supply, self._view_count = supply, view_count
+        self.memory = torch.zeros(len(examples), 5, device=supply.extractor.device)
 
-    def batches(self, rng: Generator) -> Iterator[tuple[Inputs, Targets]]:
-        device = self._supply.extractor.device
-        sums = torch.zeros(len(self._examples), 5, device=device)
+    def batches(self, rng: Generator, crew: Crew, skip: int = 0) -> Iterator[tuple[Inputs, Targets]]:
+        device, agreed = self._supply.extractor.device, self.memory.clone()
         while True:
             views = [view._replace(number=int(rng.integers(self._view_count))) for view in self._epoch(rng)]
-            for batch in in_batches(views, self._batch_size):
-                warps = [Warp.drawn(rng, view.size) if self.position < _WARP_UNTIL else UNWARPED for view in batch]
+            for whole in in_batches(views, self._batch_size):
+                # Drawn whether or not they are used, so that skipping leaves `rng` as training would have.
+                own = crew.share_of_batch([(view, Warp.drawn(rng, view.size)) for view in whole])
+                if (skip := skip - 1) >= 0:
+                    continue
+                batch, self.last_batch = [view for view, _ in own], len(whole)
+                warps = [warp if self.position < _WARP_UNTIL else UNWARPED for _, warp in own]
                 placed = list(map(self._examples.in_view, batch, warps, strict=True))
                 rows = torch.from_numpy(np.concatenate([each.rows for each in placed]))
                 signs = np.concatenate(list(map(_signs, batch, warps, placed, strict=True)))
-                memory = Memory(sums, rows.to(device), torch.from_numpy(signs).float().to(device))
+                memory = Memory(self.memory, rows.to(device), torch.from_numpy(signs).float().to(device))
                 yield self._supply.load(batch, warps), self._examples.targets(placed, device, memory)
+            if crew.size > 1 and skip < 0:  # an object comes up about once an epoch, so this is often enough
+                agreed = self.memory.copy_(agreed + crew.sum(self.memory - agreed)).clone()
 
 
 def _signs(view: View, warp: Warp, placed: Placed) -> Array:

@@ -1,6 +1,7 @@
 """Weights on disk. They are safetensors, so opening them runs no code."""
 
 from pathlib import Path
+from typing import Protocol
 
 import timm
 from safetensors import SafetensorError
@@ -16,28 +17,34 @@ from core.models.spec import ModelSpec
 from core.models.transformer import Transformer
 from core.models.trunk import Trunk
 from core.project.runs import Run
-from core.project.store import Project
 from core.settings import OaMil
 
 
-def _trunk_file(project: Project, digest: str) -> Path:
+class Housed(Protocol):
+    """A project, or whatever knows its folder."""
+
+    @property
+    def folder(self) -> Path: ...
+
+
+def _trunk_file(project: Housed, digest: str) -> Path:
     return project.folder / "trunks" / f"{digest}.safetensors"
 
 
-def keep_trunk(project: Project, trunk: nn.Module) -> str:
+def keep_trunk(project: Housed, trunk: nn.Module) -> str:
     """Copy a pretrained network into the project, so that its runs work offline and for good. Returns its digest."""
     data, digest = serialised(trunk)
     _write(_trunk_file(project, digest), data)
     return digest
 
 
-def load_trunk(project: Project, spec: ModelSpec) -> Trunk:
+def load_trunk(project: Housed, spec: ModelSpec) -> Trunk:
     trunk = Trunk(_known(spec.trunk), spec.profile, spec.detector, pretrained=False)
     _read(_trunk_file(project, spec.trunk_digest), trunk)
     return trunk
 
 
-def load_transformer(project: Project, spec: ModelSpec) -> Transformer | None:
+def load_transformer(project: Housed, spec: ModelSpec) -> Transformer | None:
     if spec.transformer is None:
         return None
     transformer = Transformer(_known(spec.transformer), pretrained=False)
@@ -57,7 +64,7 @@ def save_detector(run: Run, number: int, detector: Detector) -> None:
     )
 
 
-def untrained_detector(project: Project, spec: ModelSpec, mil: OaMil | None, light: bool = False) -> Detector:
+def untrained_detector(project: Housed, spec: ModelSpec, mil: OaMil | None, light: bool = False) -> Detector:
     return catalogue.build(spec, None if spec.shares_trunk else load_trunk(project, spec), mil, light)
 
 

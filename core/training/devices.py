@@ -8,7 +8,7 @@ import torch
 from lightning_fabric import Fabric
 
 from core import allocation
-from core.errors import UserError
+from core.errors import OutOfMemory, UserError
 from core.settings import BEST_DEVICE, Device
 from core.wording import counted
 
@@ -46,6 +46,6 @@ def explaining_memory_errors() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
-        raise UserError(
+        raise OutOfMemory(
             "The GPU ran out of memory. Close other programs that use it, lower the batch size, or choose the CPU."
         ) from None

@@ -20,7 +20,7 @@ _VALIDATION_IMAGES = 32  # enough for the shape of a learning curve
 
 class Examiner:
     def __init__(self, spec: ModelSpec, supply: Supply, snapshot: Snapshot, plain: list[View]) -> None:
-        self._spec, self._supply, self._snapshot, self._plain = spec, supply, snapshot, plain
+        self._spec, self._supply, self._snapshot = spec, supply, snapshot
         known = ~snapshot.ignored & np.isin(snapshot.objects.class_ids, spec.class_ids)
         self._rows, self._examples = np.flatnonzero(known), Examples(Lesson.of(snapshot, known), spec.class_ids)
         validation = np.flatnonzero(np.isin([view.image.id for view in plain], snapshot.images_in("val")))
@@ -37,11 +37,13 @@ class Examiner:
         return total / len(self._validation)
 
     @torch.no_grad()
-    def examine(self, detector: Detector, on_batch: Callable[[], None]) -> tuple[Boxes, Array | None, float]:
-        """The detections, OA-MIL's corners for each of the snapshot's objects, and the seconds that an image takes."""
+    def examine(
+        self, detector: Detector, views: list[View], on_batch: Callable[[], None]
+    ) -> tuple[Boxes, Array, float]:
+        """The detections, how far OA-MIL moves the corners of each of the snapshot's objects, and the seconds taken."""
         found, seconds, seams, objects = [], 0.0, Seams(), self._snapshot.objects
         moved, showings = np.zeros((len(objects), 4)), np.zeros((len(objects), 1))  # tiles overlap
-        for batch, inputs in self._supply.read(self._plain):
+        for batch, inputs in self._supply.read(views):
             on_batch()
             started = stopwatch.now()
             seen = detector.eval().see(inputs)
@@ -55,5 +57,4 @@ class Examiner:
                 rows = self._rows[np.concatenate([each.rows for each in placed])]
                 np.add.at(moved, rows, moves / scales)
                 np.add.at(showings, rows, 1)
-        corrected = objects.xyxy + moved / np.maximum(showings, 1) if detector.mil else None
-        return Boxes.join(found), corrected, seconds / len(self._snapshot.images)
+        return Boxes.join(found), moved / np.maximum(showings, 1), seconds

@@ -1,9 +1,11 @@
 """The trunk's features of image views: computing them, and keeping them on disk between rounds and runs."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from core.training.devices import on_device
 from core.training.views import View
 from core.training.warps import Warp
 
-CACHE_LIMIT = 40 * 2**30
+_CACHE_GB = 40
 _DISK_TO_LEAVE = 2**30
 
 
@@ -84,6 +86,7 @@ class FeatureCache:
         self.extractor, self._maps = extractor, maps
         self.view_bytes = 2 * sum(size[0] * size[1] // stride**2 * channels for stride, channels in maps)
         self._stems: dict[int, str] = {}
+        self._admitted: set[Path] | None = None  # while there is no room for all
 
     def _file(self, view: View) -> Path:
         image = view.image
@@ -96,30 +99,50 @@ class FeatureCache:
             self._stems[image.id] = hashlib.sha256(identity.encode()).hexdigest()[:20]
         return self.folder / f"{'-'.join(map(str, (self._stems[image.id], view.number, *(view.tile or ()))))}.f16"
 
-    def keep_only(self, views: Iterable[View]) -> None:
+    def keep_only(self, views: Iterable[View], and_no_more: bool = False) -> None:
         """Drop the features of other image files, and any that a power cut left short."""
         wanted = set(map(self._file, views))
+        self._admitted = wanted if and_no_more else None
         for file in self.folder.iterdir():
             if file not in wanted or file.stat().st_size != self.view_bytes:
                 file.unlink()
 
     def missing(self, views: Iterable[View]) -> list[View]:
-        return [view for view in views if not self._file(view).exists()]
+        files = ((view, self._file(view)) for view in views)
+        return [
+            view for view, file in files if (self._admitted is None or file in self._admitted) and not file.exists()
+        ]
 
     def fill(self, views: Iterable[View]) -> Iterator[int]:
         """Compute and store the views, yielding how many are done."""
         done = 0
-        for batch, (maps, _) in self.extractor.extract(views):
-            rows = torch.cat([features.permute(0, 2, 3, 1).flatten(1) for features in maps], dim=1).cpu()
-            for view, row in zip(batch, rows.numpy(), strict=True):
+        for rows in self._computed(views):
+            for view, row in rows.items():
                 with replacing(self._file(view), durable=False) as partial:
                     partial.write_bytes(row.tobytes())
-            done += len(batch)
+            done += len(rows)
             yield done
+
+    def _computed(self, views: Iterable[View]) -> Iterator[dict[View, Array]]:
+        for batch, (maps, _) in self.extractor.extract(views):
+            rows = torch.cat([features.permute(0, 2, 3, 1).flatten(1) for features in maps], dim=1).cpu()
+            yield dict(zip(batch, rows.numpy(), strict=True))
+
+    def _rows(self, views: Sequence[View]) -> list[Array]:
+        """From the disk; and made afresh for those that it has no room for."""
+        rows: dict[View, Array] = {}
+        for view in views:
+            with suppress(FileNotFoundError):
+                rows[view] = np.memmap(self._file(view), np.float16, "r")
+        for computed in self._computed([view for view in views if view not in rows]):
+            rows |= computed
+        for view in (view for view in views if view not in rows):
+            raise self.extractor.unreadable[view.image.id]
+        return [rows[view] for view in views]
 
     def load(self, batch: Sequence[View], warps: Sequence[Warp]) -> list[Tensor]:
         """The maps of views of one shape."""
-        rows = [np.memmap(self._file(view), np.float16, "r") for view in batch]
+        rows = self._rows(batch)
         (width, height), start, maps = batch[0].size, 0, []
         for stride, channels in self._maps:
             stacked = np.empty((len(batch), height * width // stride**2, channels), np.float16)
@@ -133,7 +156,14 @@ class FeatureCache:
         return maps
 
 
+def _limit() -> int:
+    try:
+        return max(int(float(os.environ.get("SWIPENET_CACHE_GB") or _CACHE_GB) * 2**30), 0)
+    except ValueError, OverflowError:
+        raise UserError("SWIPENET_CACHE_GB must be a number of gigabytes.") from None
+
+
 def room_for(caches: Sequence[FeatureCache]) -> int:
     """The bytes that these may have in all, with what they hold already."""
     used = sum(cache.view_bytes * sum(1 for _ in cache.folder.iterdir()) for cache in caches)
-    return min(CACHE_LIMIT, used + max(shutil.disk_usage(caches[0].folder).free - _DISK_TO_LEAVE, 0))
+    return min(_limit(), used + max(shutil.disk_usage(caches[0].folder).free - _DISK_TO_LEAVE, 0))

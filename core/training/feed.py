@@ -11,6 +11,7 @@ from core.boxes import Array, area
 from core.models.detector import Inputs
 from core.models.memory import Memory
 from core.models.targets import Targets
+from core.training.crew import Crew
 from core.training.features import Extractor
 from core.training.paradigms import Lesson
 from core.training.views import View
@@ -76,6 +77,8 @@ class Feed:
         self._examples, self._plain, self._batch_size = examples, plain, batch_size
         self._ends = np.cumsum(examples.shares(plain) if balanced else np.ones(len(plain)))
         self.position = 0.0  # the share of the round that is done; the loop keeps it up
+        self.last_batch = 0  # its images, in all the crew's processes together
+        self.memory = torch.zeros(0, 5)  # the sums of OA-MIL's `Memory`, in a feed that keeps one
 
     def __len__(self) -> int:
         """Images in an epoch."""
@@ -86,8 +89,8 @@ class Feed:
         drawn = np.searchsorted(self._ends, (np.arange(len(self)) + rng.random()) / len(self) * self._ends[-1])
         return [self._plain[i] for i in rng.permutation(drawn)]
 
-    def batches(self, rng: Generator) -> Iterator[tuple[Inputs, Targets]]:
-        """Epoch after epoch, without end."""
+    def batches(self, rng: Generator, crew: Crew, skip: int = 0) -> Iterator[tuple[Inputs, Targets]]:
+        """This process's share of each after the first `skip`, epoch after epoch, without end."""
         raise NotImplementedError
 
 
@@ -110,6 +113,8 @@ class Supply(Protocol):
 
     @property
     def stores(self) -> Sequence[Store]: ...
+
+    uncached_share: float  # of the plain views: those whose features must be made again at every use
 
     def light(self) -> Supply:
         """Without any transformer."""

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from lightning_fabric import Fabric
-
 from core import stopwatch
 from core.errors import UserError
 from core.events import Monitor, Notice
@@ -14,7 +12,10 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import NO_TRANSFORMER, TrainSettings
 from core.training import budget, checkpoints, devices, preparation
+from core.training.augmented import AugmentedSupply
+from core.training.cached import CachedSupply
 from core.training.choosing import paradigm_for
+from core.training.crew import Crew
 from core.training.inference import views_of
 from core.training.paradigms import Paradigm
 from core.training.recipes import recipe_for
@@ -36,11 +37,11 @@ def outline(
     settings: TrainSettings,
     snapshot: Snapshot,
     resumed: Run | None,
-    fabric: Fabric,
+    crew: Crew,
     clock: budget.Clock,
     monitor: Monitor,
 ) -> Outline:
-    images = project.images()
+    images, device = project.images(), crew.fabric.device
     basis = resumed or (None if settings.continues is None else Run(project, settings.continues))
     clock.report("Loading the trunk")
     if basis:
@@ -57,7 +58,11 @@ def outline(
     # The plain view of every image, and the other views of the training images.
     shown = [snapshot.images, *[snapshot.images_in("train")] * (VIEW_COUNT - 1)]
     wanted = [views_of(spec, (images[i] for i in ids.tolist()), number) for number, ids in enumerate(shown)]
-    supply = preparation.supply_for(project, spec, trunk, transformer, fabric.device)
+    supply = (
+        CachedSupply.of(project.folder, spec, trunk, transformer, device)
+        if spec.shares_trunk
+        else AugmentedSupply(spec.published, device)
+    )
     stock, probed = preparation.stock_of(supply, wanted)
     relied_on = basis is not None and not all(each.light for each in basis.rounds)
     if transformer and len(stock.supply.stores) == 1:
@@ -70,10 +75,15 @@ def outline(
             Notice(f"This run does without the transformer. With {minutes:.1f} minutes it would be more accurate.")
         )
         stock = stock.limited(VIEW_COUNT, light=True)
+    if share := stock.supply.uncached_share:
+        slower = (
+            f"The cache has no room for {share:.0%} of the images, so those are worked through anew in every epoch."
+        )
+        monitor.emit(Notice(f"{slower} That is slower. More disk, or a higher SWIPENET_CACHE_GB, would help."))
 
     probe = checkpoints.untrained_detector(project, spec, settings.mil, light=len(stock.supply.stores) == 1)
-    probe = devices.on_device(probe, fabric.device)
-    costs = preparation.measure_costs(fabric, spec, probe, recipe_for(settings), stock, probed, snapshot)
+    probe = devices.on_device(probe, device)
+    costs = preparation.measure_costs(crew.alone(), spec, probe, recipe_for(settings), stock, probed, snapshot)
     if settings.continues is not None:
         costs = replace(costs, useful_epochs=budget.USEFUL_EPOCHS_WHEN_WARM)
     settings = settings.explicit()

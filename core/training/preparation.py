@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from lightning_fabric import Fabric
 
 from core import stopwatch
 from core.analysis import tiling
@@ -20,10 +19,11 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project, StoredImage
 from core.settings import TrainSettings
 from core.training import checkpoints, loop
-from core.training.augmented import AugmentedSupply
+from core.training.bookmarks import Bookmark
 from core.training.budget import Costs
-from core.training.cached import CachedSupply, NoRoom
-from core.training.features import Extractor, FeatureCache, in_batches
+from core.training.cached import NoRoom
+from core.training.crew import Crew
+from core.training.features import in_batches
 from core.training.feed import Examples, Store, Supply
 from core.training.inference import detections_in
 from core.training.paradigms import Lesson
@@ -85,20 +85,6 @@ def _as_before(project: Project, input_size: list[int]) -> list[int]:
     return before if np.abs(np.subtract(before, input_size)).max() <= STRIDES[-1] else input_size
 
 
-def supply_for(
-    project: Project, spec: ModelSpec, trunk: Trunk, transformer: Transformer | None, device: torch.device
-) -> Supply:
-    if not spec.shares_trunk:
-        return AugmentedSupply(spec.published, device)
-    root, size = project.folder / "cache", (spec.input_size[0], spec.input_size[1])
-    maps = list(zip(STRIDES, spec.channels, strict=False))
-    stores = [FeatureCache(root, spec.trunk_digest, size, maps, Extractor(trunk, device))]
-    if transformer:
-        maps = [(STRIDES[1], spec.transformer_channels)]
-        stores.append(FeatureCache(root, spec.transformer_digest, size, maps, Extractor(transformer, device)))
-    return CachedSupply(stores)
-
-
 def stock_of(supply: Supply, wanted: list[list[View]]) -> tuple[Stock, list[View]]:
     """What the disk has room for, with how long it will take to make; and some readable views of one shape."""
     try:
@@ -128,7 +114,7 @@ def _time_extraction(store: Store, views: list[View]) -> tuple[list[View], float
 
 
 def measure_costs(
-    fabric: Fabric,
+    crew: Crew,
     spec: ModelSpec,
     detector: Detector,
     recipe: Recipe,
@@ -138,7 +124,7 @@ def measure_costs(
 ) -> Costs:
     """Time a little of each kind of work, on a detector to throw away. The first batch of each only warms it up."""
     # A CPU can take minutes over a whole batch through a heavy trunk, and gains little from batches.
-    probed = probed[: 1 if fabric.device.type == "cpu" and not spec.shares_trunk else recipe.batch_size]
+    probed = probed[: 1 if crew.fabric.device.type == "cpu" and not spec.shares_trunk else recipe.batch_size]
     supply = stock.supply
     for store in supply.stores:
         list(store.fill(store.missing(probed)))
@@ -152,17 +138,21 @@ def measure_costs(
             raise Cancelled
 
     with suppress(Cancelled):
-        loop.fit(fabric, detector, feed, recipe, loop.Allowance(6), np.random.default_rng(0), on_step)
+        loop.fit(
+            crew, detector, feed, recipe, loop.Allowance(6), np.random.default_rng(0), Bookmark(), loop.Watcher(on_step)
+        )
     detection = _Stopwatch()
     while detection.laps < 3 and not detection.enough:
         for batch, inputs in supply.read(probed):
             with torch.no_grad():
                 detections_in(spec, detector, batch, detector.eval().see(inputs))
         detection.lap(len(probed))
+    # With no cache at all, the timings hold this already.
+    again = supply.uncached_share * stock.image_seconds[0] * (supply.uncached_share < 1)
     return Costs(
         stock.seconds,
-        len(stock.plain_on(snapshot.images_in("train"))) * training.seconds_each,
-        len(stock.wanted[0]) * detection.seconds_each * (_BOOKKEEPING + bool(detector.mil)),
+        len(stock.plain_on(snapshot.images_in("train"))) * (training.seconds_each + again),
+        len(stock.wanted[0]) * (detection.seconds_each * (_BOOKKEEPING + bool(detector.mil)) + again),
         guessed=True,
     )
 

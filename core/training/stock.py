@@ -6,7 +6,9 @@ import numpy as np
 
 from core import stopwatch
 from core.boxes import Array
+from core.training.crew import Crew
 from core.training.feed import Supply
+from core.training.orders import Fill
 from core.training.views import View
 from core.wording import counted
 
@@ -39,15 +41,18 @@ class Stock:
     def leave_out(self, image_ids: list[int]) -> None:
         self.wanted = [[view for view in views if view.image.id not in image_ids] for views in self.wanted]
 
-    def fill(self, view_count: int, light: bool, report: Callable[[str], None]) -> None:
+    def fill(self, crew: Crew, view_count: int, light: bool, report: Callable[[str], None]) -> None:
         for number, views in enumerate(self.wanted[:view_count]):
             for index, store in enumerate(self.supply.stores[: 1 if light else None]):
-                missing = store.missing(views) if self._seconds[number, index] else []
-                looking = (
-                    f"Looking {'closely ' * bool(index)}at {counted(len({view.image.id for view in missing}), 'image')}"
-                )
-                started = stopwatch.now()
-                for done in store.fill(missing):
-                    self._seconds[number, index] = (stopwatch.now() - started) / done * (len(missing) - done)
-                    report("Preparing mirrored copies" if number else looking)
+                if missing := store.missing(views) if self._seconds[number, index] else []:
+                    self._fill(crew, number, crew.agree(Fill(index, missing)), report)
                 self._seconds[number, index] = 0
+
+    def _fill(self, crew: Crew, number: int, order: Fill, report: Callable[[str], None]) -> None:
+        images, started = counted(len({view.image.id for view in order.views}), "image"), stopwatch.now()
+
+        def note(share: float) -> None:
+            self._seconds[number, order.store] = (stopwatch.now() - started) * (1 / share - 1)
+            report("Preparing mirrored copies" if number else f"Looking {'closely ' * bool(order.store)}at {images}")
+
+        order.carry_out(crew, self.supply, note)

@@ -15,10 +15,11 @@ from core.project.runs import Round, Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
 from core.settings import TrainSettings
-from core.training import assessment, budget, checkpoints, devices, loop, planning
+from core.training import assessment, budget, checkpoints, devices, loop, orders, planning
+from core.training.bookmarks import Bookmark
 from core.training.choosing import paradigm_for
+from core.training.crew import Crew
 from core.training.examiner import Examiner
-from core.training.feed import Examples
 from core.training.paradigms import Lesson, Stage
 from core.training.recipes import recipe_for
 from core.wording import counted
@@ -33,13 +34,14 @@ class Trainer:
         settings: TrainSettings,
         snapshot: Snapshot,
         resumed: Run | None,
+        crew: Crew,
         monitor: Monitor,
         started: float,
     ) -> None:
         """Everything up to the first round. `started` is when the user asked, by `time.time()`."""
         self._monitor, self._clock = monitor, budget.Clock(monitor, started, settings.minutes)
-        self._fabric = devices.fabric_on(settings.device)
-        outline = planning.outline(project, settings, snapshot, resumed, self._fabric, self._clock, monitor)
+        self._crew = crew
+        outline = planning.outline(project, settings, snapshot, resumed, crew, self._clock, monitor)
         self._settings, self._spec, self._paradigm = outline.settings, outline.spec, outline.paradigm
         self._stock, self._costs, self._recipe = outline.stock, outline.costs, recipe_for(settings)
         self._rounds_are_free = settings.minutes is not None and settings.has_default_rounds and not resumed
@@ -48,6 +50,7 @@ class Trainer:
             len(self._stock.plain_on(snapshot.images_in("train")))
         )
 
+        crew.agree(orders.Equipment(project.folder, self._spec, settings.mil, len(self._stock.supply.stores) == 1))
         self._fill(1, light=True)
         if unreadable := self._stock.supply.extractor.unreadable:
             snapshot = snapshot.without_images(list(unreadable))
@@ -75,18 +78,15 @@ class Trainer:
         return Repairs(snapshot.objects, assessment.inquire(known, evidence, source.project))
 
     def _fill(self, view_count: int, light: bool) -> None:
-        self._stock.fill(view_count, light, lambda task: self._clock.report(task, self._work_left()))
+        self._stock.fill(self._crew, view_count, light, lambda task: self._clock.report(task, self._work_left()))
 
     def _work_left(self, position: float = 0.0) -> float:
         rounds = len(self._paradigm.stages) - self._done
         epochs = (rounds - position) * self._most_epochs
         return sum(self._stock.seconds) + epochs * self._costs.epoch + rounds * self._costs.assessment
 
-    @property
-    def seconds(self) -> float:
-        return self._clock.elapsed
-
-    def train(self) -> Run:
+    def train(self) -> tuple[Run, float]:
+        """The finished run, and the seconds since it was asked for."""
         while not self.run.finished:
             stage, lesson = self._paradigm.stages[self._done], self._paradigm.lesson(self.run, self._repairs)
             detector, light = self._first_detector(stage, lesson)
@@ -97,9 +97,9 @@ class Trainer:
             if self._done == 1 and self._paradigm.stages[0].scout and self._rounds_are_free:
                 self._lengthen_rounds()
             self._keep_to_budget()
-            self._round(lesson, devices.on_device(detector, self._fabric.device), light, view_count)
+            self._round(lesson, devices.on_device(detector, self._crew.fabric.device), light, view_count)
             self._done += 1
-        return self.run
+        return self.run, self._clock.elapsed
 
     def _first_detector(self, stage: Stage, lesson: Lesson) -> tuple[Detector, bool]:
         """What a round starts from, and whether that is light."""
@@ -141,9 +141,12 @@ class Trainer:
         seconds = budget.round_seconds(
             self._clock.left - sum(self._stock.seconds), [s.effort for s in stages], self._costs
         )
-        started = stopwatch.now()
-        losses: list[tuple[float, float]] = []
-        validation_losses = [(0.0, examiner.validation_loss(detector))]
+        started, place = stopwatch.now(), Bookmark.at(run.bookmark(number), light)
+        losses, validation_losses, seconds_before = place.losses, place.validation_losses, place.seconds
+        if not place.steps:
+            validation_losses.append((0.0, examiner.validation_loss(detector)))
+        for position, loss in losses:
+            self._monitor.emit(LossMeasured(number, stage, position, loss))
 
         def on_step(position: float, loss: float | None) -> None:
             if loss is not None:
@@ -154,16 +157,23 @@ class Trainer:
             self._clock.report(f"{task}: training", self._work_left(position))
 
         shown = self._stock.plain_on(run.snapshot.images_in("train"))
-        feed = supply.feed(Examples(lesson, self._spec.class_ids), shown, self._recipe.batch_size, view_count)
         most_epochs = self._settings.epochs or self._recipe.most_epochs(len(shown), stages[0].scout)
-        allowance = loop.Allowance(most_epochs, max(seconds - (stopwatch.now() - started), 0.01))
-        rng = np.random.default_rng([self._settings.seed, number])
+        left = seconds if place.position == 1 else seconds * (1 - place.position) - (stopwatch.now() - started)
+        allowance = loop.Allowance(most_epochs, max(left, 0.01))
         recipe = self._recipe.continued() if lesson.inherited else self._recipe
-        epochs = loop.fit(self._fabric, detector, feed, recipe, allowance, rng, on_step)
+        seed = self._settings.seed, number
+        drill = orders.Drill(lesson, self._spec.class_ids, shown, view_count, recipe, allowance, seed, place)
+        orders.send(self._crew, drill, detector, light)
+        epochs = drill.carry_out(self._crew, supply, detector, loop.Watcher(on_step, run.bookmark(number)))
         trained = stopwatch.now()
         checkpoints.save_detector(run, number, detector)
-        detections, corrected, image_seconds = examiner.examine(
-            detector, lambda: self._clock.report(f"{task}: checking every label", self._work_left(1))
+        exam = orders.Exam(self._spec, run.snapshot, plain)
+        orders.send(self._crew, exam, detector, light)
+        detections, corrected, image_seconds = exam.carry_out(
+            self._crew,
+            supply,
+            detector,
+            lambda: self._clock.report(f"{task}: checking every label", self._work_left(1)),
         )
         weights, found, error, alpha = assessment.outcomes(
             run.snapshot, lesson, detections, corrected, len(self._spec.class_ids), self._repairs
@@ -173,7 +183,7 @@ class Trainer:
             stage=stage,
             parent=lesson.parent,
             epochs=epochs,
-            seconds=stopwatch.now() - started,
+            seconds=seconds_before + stopwatch.now() - started,
             error=error,
             alpha=alpha,
             ap50=assessment.validation_ap50(run.snapshot, detections),
@@ -190,8 +200,12 @@ class Trainer:
             inherited=lesson.inherited,
         )
         self._store(finished, detections)
+        run.bookmark(number).unlink()
         self._costs = replace(
-            self._costs, epoch=(trained - started) / epochs, assessment=stopwatch.now() - trained, guessed=False
+            self._costs,
+            epoch=(seconds_before + trained - started) / epochs,
+            assessment=stopwatch.now() - trained,
+            guessed=False,
         )
 
     def _store(self, finished: Round, detections: Boxes) -> None:

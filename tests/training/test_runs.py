@@ -16,12 +16,14 @@ from core.events import LossMeasured, Monitor, Notice, RoundFinished
 from core.formats import coco
 from core.jobs.evaluating import evaluate
 from core.jobs.training import train
+from core.models.anchored import AnchoredDetector
 from core.project import edits, history
 from core.project.datasets import to_dataset
 from core.project.past_runs import newest_run, training_lock
 from core.project.store import Project, State
 from core.settings import TrainSettings
-from core.training import checkpoints, features
+from core.training import checkpoints, loop
+from core.training.bookmarks import Bookmark
 
 QUICK = TrainSettings(epochs=1, necma_rounds=1, nlcma_rounds=1, transformer="none", device="cpu")
 
@@ -68,20 +70,69 @@ def test_the_ensemble_learns_and_finds_the_planted_errors(trained):
     assert len(hits) >= 0.5 * len(planted) > 10
 
 
-def test_a_stopped_run_resumes_to_where_an_unbroken_one_ends(sample):
-    settings = replace(QUICK, epochs=3, input_size=160)
+def same_weights(first, second):
+    states = (checkpoints.load_detector(run, len(run.rounds)).state_dict().values() for run in (first, second))
+    return all(map(torch.equal, *states, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("method", "stopped_in"),
+    [({"oa_mil": True}, 2), ({"profile": "full", "trunk": "mobilenetv3_large_100.ra_in1k"}, 1)],
+)
+def test_a_stopped_or_killed_run_resumes_in_mid_round_and_ends_where_an_unbroken_one_does(
+    sample, monkeypatch, method, stopped_in
+):
+    settings = replace(QUICK, epochs=2, input_size=96, nlcma_rounds=stopped_in - 1, **method)
     unbroken, _ = run_of(sample, settings)
-    events = []
+    positions = []
+
+    def hear(event):
+        if isinstance(event, LossMeasured) and event.round == stopped_in:
+            positions.append(event.position)
+            if 0.6 < event.position < 0.9 and loop.SECONDS_BETWEEN_BOOKMARKS == 0:
+                raise SystemExit  # as a kill does, this leaves no time to save anything
+
     with pytest.raises(Cancelled):
-        in_round_2 = lambda: any(isinstance(event, LossMeasured) and event.round == 2 for event in events)  # noqa: E731
-        train(Monitor(events.append, in_round_2), sample, settings)
-    assert sum(isinstance(event, RoundFinished) for event in events) == 1
+        train(Monitor(hear, lambda: max(positions, default=0) > 0.2), sample, settings)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(loop, "SECONDS_BETWEEN_BOOKMARKS", 0)
+        train(Monitor(hear), sample, TrainSettings(device="cpu"), resume=True)
+    assert 0.4 < Bookmark.at(sample / "runs" / "2" / f"bookmark-{stopped_in}.safetensors", light=True).position < 0.9
     resumed, _ = run_of(sample, TrainSettings(device="cpu"), resume=True)
     assert (resumed.id, resumed.finished) == (unbroken.id + 1, True)
-    for a, b in zip(*(checkpoints.load_detector(run, 2).parameters() for run in (unbroken, resumed)), strict=True):
-        assert torch.equal(a, b)
+    assert same_weights(unbroken, resumed)
+    assert not list(sample.glob("runs/*/bookmark*"))
     with pytest.raises(UserError, match="nothing to resume"):
         run_of(sample, resume=True)
+
+
+def test_a_cache_with_room_for_only_some_images_stays_in_its_limit_and_changes_no_result(sample, monkeypatch):
+    settings, runs = replace(QUICK, input_size=96, nlcma_rounds=0), []
+    for megabytes in (0.5, 0):
+        monkeypatch.setenv("SWIPENET_CACHE_GB", str(megabytes / 1024))
+        run, notices = run_of(sample, settings)
+        runs.append(run)
+        assert any("no room" in notice for notice in notices)
+        assert 0.9 * megabytes <= sum(path.stat().st_size for path in sample.glob("cache/*/*")) / 2**20 <= megabytes
+    assert runs[0].rounds[0].losses[-1] == pytest.approx(runs[1].rounds[0].losses[-1], rel=0.02)
+
+
+def test_running_out_of_memory_halves_the_batch_until_it_fits_and_keeps_the_finished_rounds(sample, monkeypatch):
+    loss, finished, most = AnchoredDetector.forward, [], 4
+
+    def limited(detector, inputs, *rest):
+        if len(inputs.tensors[0]) > (most // 2 if finished else most):
+            raise torch.OutOfMemoryError
+        return loss(detector, inputs, *rest)
+
+    monkeypatch.setattr(AnchoredDetector, "forward", limited)
+    listener = lambda event: isinstance(event, RoundFinished) and finished.append(event.round)  # noqa: E731
+    train(Monitor(listener), sample, replace(QUICK, input_size=96))
+    with Project(sample) as project:
+        assert (finished, newest_run(project).settings.batch_size) == ([1, 2], 2)
+    most = 0
+    with pytest.raises(UserError, match="ran out of memory"):
+        run_of(sample, replace(QUICK, input_size=96, batch_size=2))
 
 
 def test_verdicts_override_the_weights_and_edits_keep_the_cache(trained):
@@ -118,15 +169,11 @@ def test_one_class_empty_and_upright_images_and_a_file_that_went_bad(tmp_path):
     assert any("img11.jpg" in notice for notice in notices)
 
 
-def test_what_cannot_train_says_why(project, tmp_path, monkeypatch):
+def test_what_cannot_train_says_why(project, tmp_path):
     with pytest.raises(UserError, match=r"no device cuda:9 here.*cpu"):
         run_of(project.folder, TrainSettings(device="cuda:9"))
     with training_lock(project), pytest.raises(UserError, match="already being trained"):
         run_of(project.folder)
-    with monkeypatch.context() as patch:
-        patch.setattr(features, "CACHE_LIMIT", 1000)
-        with pytest.raises(UserError, match="GB of disk"):
-            run_of(project.folder)
     (tmp_path / "data").rename(tmp_path / "moved")
     with pytest.raises(UserError, match=r"cannot be read.*missing"):
         run_of(project.folder)

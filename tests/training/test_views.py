@@ -13,13 +13,14 @@ from core.project.store import StoredImage
 from core.training import augmented
 from core.training.augmented import AugmentedSupply
 from core.training.cached import CachedSupply
+from core.training.crew import Crew
 from core.training.features import Extractor, FeatureCache, in_batches
 from core.training.feed import Examples
 from core.training.inference import views_of
 from core.training.paradigms import Lesson
 from core.training.views import VIEW_COUNT, View
 
-CPU = torch.device("cpu")
+CPU, ALONE = torch.device("cpu"), Crew.launched("cpu")
 
 
 @pytest.mark.parametrize("number", range(VIEW_COUNT))
@@ -56,7 +57,7 @@ def cached_batches(folder, animal, label, view_count):
     )
     list(supply.stores[0].fill([view for number in range(view_count) for view in views_of(spec, [image], number)]))
     examples = Examples(Lesson(Boxes.of(label, 1, 1), np.ones(1), np.zeros(1, bool), np.ones(1, bool), Boxes.of()), [1])
-    return supply.feed(examples, views_of(spec, [image]), 1, view_count).batches(np.random.default_rng(0))
+    return supply.feed(examples, views_of(spec, [image]), 1, view_count).batches(np.random.default_rng(0), ALONE)
 
 
 def test_a_remembered_box_follows_the_animal_through_every_view_and_flip(tmp_path):
@@ -111,7 +112,7 @@ def test_weights_follow_their_boxes_through_crops_and_flips(tmp_path, published)
         return ((grey[y0:y1, x0:x1] - grey.min()) / (grey.max() - grey.min())).mean().item()
 
     kept, places = set(), set()
-    for inputs, targets in islice(feed.batches(np.random.default_rng(0)), 40):
+    for inputs, targets in islice(feed.batches(np.random.default_rng(0), ALONE), 40):
         grey = inputs.tensors[0][0].float().mean(dim=2)
         for box, number, weight, trusted in zip(
             targets.boxes, targets.classes, targets.weights, targets.trusted, strict=True
@@ -137,7 +138,7 @@ def test_a_worker_process_makes_the_same_batches_round_after_round_and_names_a_l
     helped = AugmentedSupply(False, CPU)
 
     def pixels(supply, seed):
-        batches = supply.feed(examples, [view], 1, 1).batches(np.random.default_rng(seed))
+        batches = supply.feed(examples, [view], 1, 1).batches(np.random.default_rng(seed), ALONE)
         return torch.cat([inputs.tensors[0] for inputs, _ in islice(batches, 3)])
 
     assert all(torch.equal(pixels(alone, seed), pixels(helped, seed)) for seed in (1, 2))
