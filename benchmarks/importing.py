@@ -3,8 +3,8 @@
     python benchmarks/importing.py [--images 10000 100000] [--supervision PYTHON]
     python benchmarks/importing.py --round-trip DATASET...
 
-PYTHON is the interpreter of an environment that has supervision. The datasets are kept in benchmarks/results. Times are
-of whole commands, with the files in the system's cache. Run nothing beside it. Needs Linux.
+PYTHON is the interpreter of an environment with supervision and OpenCV. The datasets stay in benchmarks/results. Times
+are of whole commands, with the files in the system's cache. Run nothing beside it. Needs Linux.
 
 --round-trip times nothing: it sends each dataset out and back through every format, and compares the labels.
 Either way, it exits with 1 if a target is missed or not measured.

@@ -1,6 +1,7 @@
 """Parsing JSON, XML and YAML, within the limits and without expanding or running anything."""
 
 import json
+import re
 from typing import Any
 from xml.etree import ElementTree
 
@@ -11,6 +12,7 @@ from core.errors import UserError
 from core.formats import limits
 
 BAD_RECORD = (KeyError, TypeError, ValueError, OverflowError)  # what a wrong or absent value in a document raises
+_CAPITAL_IN_TAG = re.compile("</[a-z_]*+[A-Z]")
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -44,12 +46,13 @@ def parse_xml(text: str) -> ElementTree.Element:
         root = ElementTree.fromstring(text.lstrip())
     except (ElementTree.ParseError, ValueError) as error:
         raise UserError(f"the file is not valid XML: {error}") from None
-    level, depth = [root], 1
+    level, depth = [root], 2  # the elements that have children, and how deep those are
     while level:
         limits.check_nesting(depth)
-        for element in level:
+        level, depth = [child for element in level for child in filter(len, element)], depth + 1
+    if "xmlns" in text or _CAPITAL_IN_TAG.search(text):
+        for element in root.iter():
             element.tag = element.tag.rpartition("}")[2].lower()
-        level, depth = [child for element in level for child in element], depth + 1
     return root
 
 
