@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from simplejpeg import decode_jpeg, decode_jpeg_header
+from simplejpeg import decode_jpeg, decode_jpeg_header  # type: ignore[import-untyped]
 
 from core.boxes import Array
 from core.errors import UserError
