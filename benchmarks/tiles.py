@@ -3,11 +3,13 @@
     python benchmarks/tiles.py LABELS.json TOOLS PROJECT [--seed 0]
 
 PROJECT has a run that was trained on other images of that kind. The images keep their size, and lie in rows at random
-offsets on grey, so that seams cut animals. No option is given to `predict`. Exits with 1 if the target is missed.
+offsets on grey, so that seams cut animals. No option is given to `predict`. COCO's scoring takes only 100 detections
+from an image, so each goes back to the image nearest to it, false alarms on the grey too. Exits with 1 on a miss.
 """
 
 import json
 import random
+import shutil
 import sys
 import time
 from collections import defaultdict
@@ -20,11 +22,10 @@ WIDTH, HEIGHT = 3840, 2160
 MOST_GAP, MOST_LOSS = 60, 3
 
 
-def write_mosaics(labels: Path, folder: Path, seed: int) -> Path:
-    document, chance, boxes = json.loads(labels.read_text()), random.Random(seed), defaultdict(list)
-    for label in document["annotations"]:
-        boxes[label["image_id"]].append(label)
-    sheets, annotations = [], []
+def write_mosaics(labels: Path, folder: Path, seed: int) -> dict[str, list[dict]]:
+    """For each mosaic's name, its images with their places."""
+    document, chance = json.loads(labels.read_text()), random.Random(seed)
+    sheets, places = [], defaultdict(list)
     x = top = bottom = WIDTH
     for image in chance.sample(document["images"], len(document["images"])):
         x, down = x + chance.randrange(MOST_GAP), chance.randrange(MOST_GAP)
@@ -34,16 +35,31 @@ def write_mosaics(labels: Path, folder: Path, seed: int) -> Path:
             sheets.append(Image.new("RGB", (WIDTH, HEIGHT), (114, 114, 114)))
             top = bottom = 0
         sheets[-1].paste(Image.open(labels.parent / image.get("path", image["file_name"])), (x, top + down))
-        for label in boxes[image["id"]]:
-            left, upper, *size = label["bbox"]
-            annotations.append(label | {"image_id": len(sheets), "bbox": [left + x, upper + top + down, *size]})
+        places[f"{len(sheets)}.png"].append(image | {"x": x, "y": top + down})
         x, bottom = x + image["width"], max(bottom, top + down + image["height"])
-    folder.mkdir(parents=True, exist_ok=True)
-    images = [{"id": n, "file_name": f"{n}.png", "width": WIDTH, "height": HEIGHT} for n in range(1, len(sheets) + 1)]
-    for sheet, image in zip(sheets, images, strict=True):
-        sheet.save(folder / image["file_name"], compress_level=1)
-    (folder / "mosaics.json").write_text(json.dumps(document | {"images": images, "annotations": annotations}))
-    return folder / "mosaics.json"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for sheet, name in zip(sheets, places, strict=True):
+        sheet.save(folder / name, compress_level=1)
+    return places
+
+
+def hand_back(found: Path, places: dict[str, list[dict]]) -> None:
+    document = json.loads(found.read_text())
+    on_sheet = {sheet["id"]: places[sheet["file_name"]] for sheet in document["images"]}
+    for detection in document["annotations"]:
+        x, y, width, height = detection["bbox"]
+        images, middle = on_sheet[detection["image_id"]], (x + width / 2, y + height / 2)
+        gaps = [
+            max(
+                abs(middle[0] - each["x"] - each["width"] / 2) - each["width"] / 2,
+                abs(middle[1] - each["y"] - each["height"] / 2) - each["height"] / 2,
+            )
+            for each in images
+        ]
+        image = images[gaps.index(min(gaps))]
+        detection |= {"image_id": image["id"], "bbox": [x - image["x"], y - image["y"], width, height]}
+    found.write_text(json.dumps(document | {"images": [image for images in places.values() for image in images]}))
 
 
 def main() -> None:
@@ -52,7 +68,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     work = options.results / "tiles"
-    mosaics, rows = write_mosaics(options.data, work, options.seed), []
+    mosaics = work / "mosaics"
+    places, rows = write_mosaics(options.data, mosaics, options.seed), []
     for title, labels, choices in (
         ("Single images", options.data, ()),
         ("Mosaics", mosaics, ()),
@@ -71,7 +88,10 @@ def main() -> None:
             options.device,
             *choices,
         )
-        seconds, scores = time.monotonic() - started, scored(options.tools, "detections", labels, found)
+        seconds = time.monotonic() - started
+        if labels == mosaics:
+            hand_back(found, places)
+        scores = scored(options.tools, "detections", options.data, found)
         rows.append(
             [title, scores["ap50"], scores["ap"], ", ".join(map(str, scores["ap50_by_class"].values())), seconds]
         )

@@ -12,7 +12,7 @@ from app.session import Session
 from app.widgets import offer
 from app.worker import JobDialog
 from core.jobs import keeping
-from core.project import leaks, past_runs, relinking
+from core.project import leaks, past_runs
 from core.project.filters import Filter
 from core.project.store import StoredImage
 
@@ -24,7 +24,7 @@ class Upkeep(QObject):
         super().__init__(studio)
         self._session, self._studio = session, studio
         actions.on_each({"duplicates": self._find_duplicates, "relink": self._relink})
-        session.errands.start("missing", lambda project, _: relinking.some_missing(project), self._offer_relinking)
+        session.errands.start("missing", lambda project, _: project.some_missing_image(), self._offer_relinking)
         self.looking = QTimer(self, interval=_MILLISECONDS_BETWEEN_LOOKS)
         self.looking.timeout.connect(self._look_for_changes)
         self.looking.start()

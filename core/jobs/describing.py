@@ -4,33 +4,34 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from core.project import relinking
-from core.project.past_runs import run_ids
-from core.project.runs import Run
+from core.project.past_runs import headings
+from core.project.runs import RunHeading
 from core.project.store import Project
 from core.wording import counted, listed
 
 
 def describe(folder: Path, list_problems: bool = False) -> dict[str, Any]:
     with Project(folder) as project:
-        problems, lost = project.problems(), relinking.some_missing(project)
-        facts = project.summary() | {"runs": [_describe_run(Run(project, run_id)) for run_id in run_ids(project)]}
-    facts |= {"problem_count": len(problems), "missing_image": lost and lost.location}
+        problems, lost = project.problems(-1 if list_problems else 0), project.some_missing_image()
+        problem_count = project.problem_count()
+        facts = project.summary() | {"runs": [_describe_run(run) for run in headings(project).values()]}
+    facts |= {"problem_count": problem_count, "missing_image": lost and lost.location}
     return facts | ({"problems": list(map(str, problems))} if list_problems else {})
 
 
-def _describe_run(run: Run) -> dict[str, Any]:
+def _describe_run(run: RunHeading) -> dict[str, Any]:
     facts = {"id": run.id, "title": run.title, "started_at": run.started_at, "revision": run.revision}
     facts |= {"finished": run.finished, "imported": run.imported, "name": run.name}
     if run.imported:
         return facts
     return facts | {
         "settings": asdict(run.settings),
-        "input_size": run.model["input_size"],
+        "input_size": run.model.get("input_size"),
+        "tiles": run.model.get("tiles", 1),
         "rounds": [
-            {"number": r.number, "stage": r.stage, "epochs": round(r.epochs, 1), "ap50": 100 * r.ap50}
-            | {"error": r.error, "alpha": r.alpha, "seconds": round(r.seconds, 1)}
-            for r in run.rounds
+            {name: each[name] for name in ("number", "stage", "error", "alpha")}
+            | {"epochs": round(each["epochs"], 1), "ap50": 100 * each["ap50"], "seconds": round(each["seconds"], 1)}
+            for each in run.summaries
         ],
         "ensemble": [{"round": number, "lambda": weight} for number, weight in run.members.items()],
         "chosen_by_hand": run.chosen is not None,

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import filelock
-
 from core.errors import UserError
 from core.project.runs import Run, RunHeading, remove_weights
 from core.project.store import Project
@@ -67,6 +65,8 @@ def delete(project: Project, run_id: int) -> None:
 @contextmanager
 def training_lock(project: Project) -> Iterator[None]:
     """The system releases the lock if the process dies, so a crash never leaves a project blocked."""
+    import filelock  # slow to import, and `info` does not need it
+
     lock = filelock.FileLock(project.folder / "training.lock", timeout=0)
     try:
         lock.acquire()

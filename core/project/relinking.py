@@ -14,22 +14,11 @@ from core.formats.images import images_under
 from core.formats.inspection import inspect
 from core.project.store import Project, StoredImage
 
-_SPOT_CHECKS = 300
 _MOST_GREY_CHANGE = 2.0  # in a fingerprint, on average: enough for a picture that was saved anew
 
 
 def missing(project: Project) -> list[StoredImage]:
     return [image for image in project.images().values() if not image.path.is_file()]
-
-
-def some_missing(project: Project) -> StoredImage | None:
-    """By spot checks, which stay quick on a large project and a slow share."""
-    last = project.value("SELECT max(id) FROM images") or 0
-    ids = (
-        project.value("SELECT min(id) FROM images WHERE id >= ?", n)
-        for n in range(1, last + 1, last // _SPOT_CHECKS + 1)
-    )
-    return next((image for image in map(project.image, ids) if not image.path.is_file()), None)
 
 
 def _parts(path: str) -> tuple[str, ...]:

@@ -119,6 +119,11 @@ class RunHeading:
         """The ensemble's, on validation."""
         return self.chosen["ap50"] if self.chosen else self.picks[len(self.picked) - 1].ap50
 
+    @property
+    def noise(self) -> Rates | None:
+        """The newest estimate."""
+        return next((Rates(**each["noise"]) for each in reversed(self.summaries) if each.get("noise")), None)
+
 
 class Run(RunHeading):
     """With its arrays. Open it again to see the rounds that have finished since."""
@@ -211,6 +216,7 @@ class Run(RunHeading):
         if suspects is not None:
             pieces.remove(project, self.id, f"suspects {before}")
         self.rounds.append(finished)
+        self.summaries.append(finished.summary())
         self.picks, self.finished = picks, last
 
     def add_detections(self, number: int, image_ids: Sequence[int], detections: Boxes) -> None:
@@ -236,11 +242,6 @@ class Run(RunHeading):
         """What to say in place of a count of errors, for a run that has had too little to learn from."""
         few = not self.imported and len(self.roster.ids) < _FEWEST_LABELS_TO_JUDGE
         return f"With under {_FEWEST_LABELS_TO_JUDGE} labels to learn from, do not trust these detectors' doubts." * few
-
-    @property
-    def noise(self) -> Rates | None:
-        """The newest estimate."""
-        return next((Rates(**each.noise) for each in reversed(self.rounds) if each.noise), None)
 
     @cached_property
     def most_telling_round(self) -> int:

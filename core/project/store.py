@@ -17,7 +17,7 @@ from core.formats.dataset import SPLITS, Picture, Problem
 from core.formats.images import read_image
 from core.project.opening import FILE_NAME, connect
 
-_SAMPLED_OBJECTS = 1000
+_SAMPLED_OBJECTS, _SPOT_CHECKS = 1000, 300
 
 
 class State(StrEnum):
@@ -126,8 +126,11 @@ class Project:
         return dict(self.db.execute("SELECT id, name FROM classes WHERE merged_into ISNULL ORDER BY id").fetchall())
 
     def boxes_by_name(self) -> dict[str, int]:
-        boxes = dict(self.db.execute("SELECT class_id, count(*) FROM objects GROUP BY class_id").fetchall())
-        return {name: boxes.get(class_id, 0) for class_id, name in self.classes().items()}
+        names = self.classes()
+        # Several times faster than GROUP BY, which sorts.
+        class_ids = np.fromstring(self.value("SELECT group_concat(class_id) FROM objects") or "", np.int64, sep=",")
+        boxes = np.bincount(class_ids, minlength=max(names, default=0) + 1).tolist()
+        return {name: boxes[class_id] for class_id, name in names.items()}
 
     def surviving_classes(self) -> Array:
         """At each class id, that of the class which it is now part of; 0 if it was dropped."""
@@ -154,6 +157,13 @@ class Project:
         columns = "id, path, name, width, height, split, status, note"
         rows = self.db.execute(f"SELECT {columns} FROM images {clause}", parameters)
         return [StoredImage(image_id, str(self.folder / path), *rest) for image_id, path, *rest in rows]
+
+    def some_missing_image(self) -> StoredImage | None:
+        """By spot checks, which stay quick on a large project and a slow share."""
+        last = self.value("SELECT max(id) FROM images") or 0
+        ids = json.dumps(list(range(1, last + 1, last // _SPOT_CHECKS + 1)))
+        checked = self._images("WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id", ids)
+        return next((image for image in checked if not image.path.is_file()), None)
 
     def pictures(self) -> dict[int, Picture]:
         """Every image, without its labels."""
@@ -230,7 +240,7 @@ class Project:
 
         boxes = self.boxes_by_name()
         splits = counts("SELECT split, count(*) FROM images GROUP BY split")
-        states = counts("SELECT state, count(*) FROM objects GROUP BY state")
+        states = counts("SELECT state, count(*) FROM objects WHERE state != 'unreviewed' GROUP BY state")
         return {
             "images": sum(splits.values()),
             "boxes": sum(boxes.values()),

@@ -54,7 +54,7 @@ def test_classes_are_renamed_merged_and_dropped_in_one_step_that_later_imports_f
         assert project.summary()["classes"] == {"urchin": 4, "fish": 4}
         report = imported(project.folder, labelled_as(tmp_path / "b" / "labels.json", *names))
         assert project.summary()["classes"] == {"urchin": 8, "fish": 8}
-        assert "left out 2 boxes" in str(report.problems)
+        assert "2 boxes of dropped classes: waterweeds" in str(report.problems)
 
 
 def test_two_classes_can_swap_names_and_a_mistake_changes_nothing(project):
@@ -122,7 +122,7 @@ def test_moved_images_are_relinked_by_name_and_looks(tmp_path):
     with Project(tmp_path / "p") as project:
         places = [image.path.relative_to(tmp_path).as_posix() for image in project.images().values()]
         assert places == ["disk/b/img0.jpg", "disk/b/img1.jpg", "disk/a/img0.jpg", "data/b/img1.jpg"]
-        assert relinking.some_missing(project).id == 4
+        assert project.some_missing_image().id == 4
         with pytest.raises(UserError, match="source files"):
             project.check_writable(tmp_path / "disk" / "a" / "labels.json", overwrite=True)
     assert json.loads((tmp_path / "disk" / "a" / "labels.json").read_text())["images"]
