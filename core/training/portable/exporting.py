@@ -52,7 +52,7 @@ def model(run: Run, members: Members, thresholds: dict[int, float], across: int 
         ],
     )
     passes.RemoveUnusedNodesPass()(built)
-    passes.ClearMetadataAndDocStringPass()(built)  # a trace notes its stack, with this machine's paths
+    passes.ClearMetadataAndDocStringPass()(built)  # a trace's notes can hold this machine's paths
     built.producer_name, built.doc_string = "SWIPENET Studio", DESCRIPTION
     built.metadata_props.update(
         class_names=json.dumps(list(names.values())),

@@ -56,13 +56,15 @@ def _interpolated(
     pixels: Symbol, widths: tuple[Symbol, Symbol], heights: tuple[Symbol, Symbol], by_area: Symbol
 ) -> Symbol:
     """INTER_LINEAR, with the digits that OpenCV drops; or what INTER_AREA does when only one side shrinks."""
-    (left, of_left), (right, of_right) = _neighbours(*widths, by_area)
-    lines = pixels[:, left].astype(float) * of_left[:, None] + pixels[:, right].astype(float) * of_right[:, None]
-    lines = op.Floor(lines * 2**-4)
-    upper, lower = (
-        op.Floor(lines[rows] * (weights * 2**-16)[:, None, None]) for rows, weights in _neighbours(*heights, by_area)
+    left, right = (
+        op.Reshape(pixels[:, columns], [0, -1]).astype(float) * op.Reshape(op.Tile(weights[:, None], [1, 3]), [-1])
+        for columns, weights in _neighbours(*widths, by_area)
     )
-    return ((upper + lower + 2) * 2**-2).astype(np.uint8)
+    lines = op.Floor((left + right) * 2**-4)
+    upper, lower = (
+        op.Floor(lines[rows] * (weights * 2**-16)[:, None]) for rows, weights in _neighbours(*heights, by_area)
+    )
+    return op.Reshape(((upper + lower + 2) * 2**-2).astype(np.uint8), [0, -1, 3])
 
 
 def _neighbours(before: Symbol, after: Symbol, by_area: Symbol) -> list[tuple[Symbol, Symbol]]:

@@ -8,7 +8,9 @@ from typing import Any
 
 import onnx_ir as ir
 import torch
+from onnxscript import optimizer
 from torch import Tensor, nn
+from torch.fx import config as fx_config
 
 from core.training.portable.symbols import OPSET, Symbol, constant, inline
 
@@ -26,14 +28,25 @@ class _Applied(nn.Module):
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter warns of its own affairs, such as optional packages that are not installed."""
-    level = logging.root.manager.disable
+    """The exporter warns of its own affairs, and spends a tenth of its time on noting stacks."""
+    level, stackless = logging.root.manager.disable, fx_config.do_not_emit_stack_traces
     logging.disable(logging.WARNING)
+    fx_config.do_not_emit_stack_traces = True
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logging.disable(level)
+        fx_config.do_not_emit_stack_traces = stackless
+
+
+def _as_inputs(graph: ir.Graph) -> dict[str, Any]:
+    """Turn the graph's stored tensors into further inputs, and return them by name."""
+    tensors = {name: value.const_value for name, value in graph.initializers.items()}
+    for name in tensors:
+        graph.inputs.append(value := graph.initializers.pop(name))
+        value.const_value = None
+    return tensors
 
 
 class Traced:
@@ -59,11 +72,13 @@ class Traced:
             )
         assert program
         graph = program.model.graph
+        self._tensors = _as_inputs(graph)
+        # Until its zero bias is a constant, ONNX Runtime merges no batch norm into a convolution.
+        optimizer.fold_constants(program.model)
+        self._tensors |= _as_inputs(graph)
         for node in graph:
             for value in node.outputs:
                 value.shape = None  # a runtime would take a named length to be the same in every member
-        self._tensors: dict[str, Any] = {name: value.const_value for name, value in graph.initializers.items()}
-        graph.inputs.extend(graph.initializers.values())
         self._function = ir.Function("", "traced", graph=graph, attributes=[])
 
     def __call__(self, *inputs: Symbol, network: nn.Module | None = None) -> list[Symbol]:
