@@ -1,6 +1,9 @@
 import os
 import shutil
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # before torch loads: threads that outnumber the cores slow it many times over
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 import pytest
 from builders import imported, write_coco
 from hypothesis import settings

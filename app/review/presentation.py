@@ -6,18 +6,9 @@ from app import theme
 from app.canvas.shapes import DASHED, Shape, rect_of
 from app.cards import Card, surroundings
 from app.session import Session
-from core.analysis.suspects import Kind, Suspect
+from core.analysis.suspects import TITLES, Kind, Suspect
 from core.project.review import Verdict
 from core.project.store import StoredImage
-
-TITLES = {
-    Kind.SPURIOUS: "Nothing there",
-    Kind.CLASS: "Wrong class",
-    Kind.LOCATION: "Misplaced box",
-    Kind.MISSING: "Missing label",
-    Kind.DUPLICATE: "Labelled twice",
-    Kind.FLAGGED: "Flagged by hand",
-}
 
 
 def around(suspect: Suspect, image: StoredImage, context: float) -> QRectF:

@@ -6,11 +6,11 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from app.filters import ClassFilter, SplitFilter
-from app.review.presentation import TITLES
 from app.session import Session
 from app.widgets import Choice, column, row, text, yielding_text
 from app.worker import ProgressBar
 from core.analysis.suspect_table import KINDS
+from core.analysis.suspects import TITLES
 from core.boxes import Array
 from core.formats.dataset import SPLITS
 from core.project.index import looked_up

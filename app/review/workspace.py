@@ -13,7 +13,7 @@ from app.canvas.commands import LabelCommands
 from app.canvas.labels import ClassChooser, LabelCanvas, label_shape
 from app.canvas.shapes import Shape
 from app.cards import Cards
-from app.review.presentation import TITLES, around, outcome_of, proposal_shape, suspect_card
+from app.review.presentation import around, outcome_of, proposal_shape, suspect_card
 from app.review.sieve import Sieve
 from app.session import MOST_CHANGES_AT_ONCE
 from app.widgets import (
@@ -30,7 +30,7 @@ from app.widgets import (
     text,
     yielding_text,
 )
-from core.analysis.suspects import LIKELY, Kind, Suspect
+from core.analysis.suspects import LIKELY, TITLES, Kind, Suspect
 from core.boxes import Array
 from core.events import Monitor
 from core.project import edits, review

@@ -11,6 +11,7 @@ from core.boxes import Array
 VALIDATION_SHARE = 0.15
 _ALIKE = 0.9  # correlation of two fingerprints
 _NEIGHBOURS = 200  # images are compared with this many before them in name order, which keeps the work linear
+_AT_ONCE = 8  # a larger matrix product would wake BLAS's threads, which costs more than it saves
 
 
 class Partition:
@@ -50,10 +51,13 @@ def groups(keys: Sequence[str | None], fingerprints: Array) -> Array:
     looks = fingerprints.astype(np.float32)
     looks -= looks.mean(axis=1, keepdims=True)
     looks /= np.maximum(np.linalg.norm(looks, axis=1, keepdims=True), 1e-6)
-    for gap in range(1, min(_NEIGHBOURS + 1, len(keys))):
-        alike = np.einsum("ij,ij->i", looks[gap:], looks[:-gap]) >= _ALIKE
-        for i in np.flatnonzero(alike & ~(keyed[gap:] & keyed[:-gap])).tolist():
-            partition.join(i + gap, i)
+    for start in range(0, len(keys), _AT_ONCE):
+        first, stop = max(start - _NEIGHBOURS, 0), start + _AT_ONCE
+        later, earlier = np.nonzero(looks[start:stop] @ looks[first:stop].T >= _ALIKE)
+        later, earlier = later + start, earlier + first
+        near = (earlier < later) & (later - earlier <= _NEIGHBOURS) & ~(keyed[later] & keyed[earlier])
+        for a, b in zip(later[near].tolist(), earlier[near].tolist(), strict=True):
+            partition.join(a, b)
     return np.array([partition.root(i) for i in range(len(keys))])
 
 
@@ -75,15 +79,16 @@ def hold_out(group_of: Array, names: Sequence[str], classes: Sequence[set[int]])
 
 def _take(candidates: list[list[int]], classes: Sequence[set[int]]) -> Array:
     column = {class_id: i for i, class_id in enumerate(sorted(set().union(*classes)))}
-    shown = np.array(
-        [np.bincount([column[c] for row in rows for c in classes[row]], minlength=len(column)) for rows in candidates]
-    )
+    cells = [i * len(column) + column[c] for i, rows in enumerate(candidates) for row in rows for c in classes[row]]
+    shown = np.bincount(np.array(cells, int), minlength=len(candidates) * len(column)).reshape(len(candidates), -1)
     total, taken = shown.sum(axis=0), np.zeros(len(column), np.int64)
     wanted = max(VALIDATION_SHARE * len(classes), 1)
     held, count = np.zeros(len(classes), bool), 0
     for seeking_classes in (True, False):
         for rows, shows in zip(candidates, shown, strict=True):
-            useful = np.any((shows > 0) & (taken == 0)) if seeking_classes else count < wanted
+            if taken.all() if seeking_classes else count >= wanted:
+                break
+            useful = not seeking_classes or np.any((shows > 0) & (taken == 0))
             affordable = count + len(rows) <= 2 * wanted and np.all(2 * (taken + shows) <= total)
             if useful and affordable and not held[rows[0]]:
                 held[rows] = True

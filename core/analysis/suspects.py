@@ -26,6 +26,16 @@ class Kind(StrEnum):
     FLAGGED = "flagged"  # by a person, with no view from the detectors
 
 
+TITLES = {
+    Kind.SPURIOUS: "Nothing there",
+    Kind.CLASS: "Wrong class",
+    Kind.LOCATION: "Misplaced box",
+    Kind.MISSING: "Missing label",
+    Kind.DUPLICATE: "Labelled twice",
+    Kind.FLAGGED: "Flagged by hand",
+}
+
+
 @dataclass(frozen=True)
 class Suspect:
     kind: Kind

@@ -46,7 +46,7 @@ def test_coco_results_are_scored_and_rank_suspects_but_cannot_predict(project, t
     with pytest.raises(UserError, match="imported predictions"):
         predict(Monitor(), project.folder, [tmp_path / "data"], tmp_path / "out.json", Method(run_id=1))
     with pytest.raises(UserError, match="never changed"):
-        project.check_writable(tmp_path / "results.json")
+        project.check_writable(tmp_path / "results.json", overwrite=True)
 
 
 @pytest.mark.parametrize(

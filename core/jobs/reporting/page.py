@@ -12,6 +12,7 @@ import jinja2
 import numpy as np
 
 from core.analysis.charts import Chart
+from core.analysis.suspects import TITLES
 from core.boxes import Array
 from core.jobs.analysing.figures import chart_as_svg
 from core.jobs.analysing.results import Analysis
@@ -50,6 +51,7 @@ def render(run: Run, problems: LabelProblems, analysis: Analysis | None, why_uns
     }
     return templates.get_template("report.html").render(
         name=project.folder.name,
+        kinds=TITLES,
         today=date.today(),
         version=version("swipenet-studio"),
         synthetic=is_sample(project.folder),
