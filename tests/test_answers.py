@@ -102,7 +102,9 @@ def test_another_project_s_model_suggests_and_counts_where_there_is_no_label(tra
         borrow_model(Monitor(), project.folder, trained, CPU)
         assert list(project.classes().values()) == [names[-1].upper(), *names[:-1]]
         assert suggestions(project, usable_run(project).fused([1]), project.image(1), [])
+        project.db.execute("INSERT INTO classes (name) VALUES ('never learnt')")
     here = count(Monitor(), tmp_path / "p", [], tmp_path / "here.csv", CPU)
     there = count(Monitor(), trained, [tmp_path / "p"], tmp_path / "there.csv", CPU)
     assert here.counts.any()
+    assert "never learnt" not in here.class_names
     assert np.roll(here.counts, -1, axis=1).tolist() == there.counts.tolist()

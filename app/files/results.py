@@ -88,13 +88,14 @@ class _SurveyForm(JobForm):
         self.source, self.out = QLineEdit(placeholderText="A video, an image, or a folder of them"), QLineEdit()
         self.rate = QDoubleSpinBox(maximum=240, decimals=1, suffix=" frames a second")
         self.rate.setSpecialValueText("Every frame")
-        self.tiles = _tiles_field()
+        self.tiles, self.least = _tiles_field(), QDoubleSpinBox(maximum=1, singleStep=0.05)
         self._source_row = browsing(self.source, f"Videos and images ({MEDIA})", folders=True)
 
     def _add_source(self) -> None:
         self.form.addRow("Look in", self._source_row)
         self.form.addRow("In videos", self.rate)
         self.form.addRow("Tiles across", self.tiles)
+        self.form.addRow("Scores from", self.least)
 
     def _method(self) -> Method:
         return Method(self._run_id, self._device, self.tiles.value() or None, self.rate.value() or None)
@@ -124,6 +125,7 @@ class DetectDialog(_SurveyForm):
             inputs=[path_in(self.source)],
             out=out,
             method=self._method(),
+            min_score=self.least.value(),
             annotated=next(iter(copies), None),
             overwrite=overwrite,
         )
@@ -144,6 +146,7 @@ class CountDialog(_SurveyForm):
         )
         self.what = Choice([*entries, ("This project’s labels", self._LABELS)])
         self.out.setText(str(self._folder / "counts.csv"))
+        self.least.setSpecialValueText("Chosen on validation")
         self.form.addRow("Count", self.what)
         self._add_source()
         self.form.addRow("Write to", saving_as(self.out))
@@ -157,6 +160,7 @@ class CountDialog(_SurveyForm):
         self._out = _ending_in(self.out, ".csv")
         for place in (1, 2, 3):
             self.form.setRowVisible(place, other)
+        self.form.setRowVisible(self.least, self.what.currentData() != self._LABELS)
         self.go.setEnabled(bool(self.out.text().strip() and (self.source.text().strip() or not other)))
 
     def _outputs(self) -> Iterable[Path]:
@@ -171,6 +175,7 @@ class CountDialog(_SurveyForm):
             out=self._out,
             method=self._method() if other else Method(self._run_id, self._device),
             from_labels=self.what.currentData() == self._LABELS,
+            min_score=(self.least.isVisible() and self.least.value()) or None,
             overwrite=overwrite,
         )
 

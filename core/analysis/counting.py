@@ -10,7 +10,7 @@ from core.analysis.metrics import Judged
 from core.boxes import Array, Boxes
 
 UNCALIBRATED = 0.3  # the threshold where validation has nothing to say
-_FEWEST_LABELS = 20  # for a class to get a threshold of its own
+FEWEST_LABELS = 20  # for a class to get a threshold of its own
 _NEAR_BEST = 0.98
 _SAME_ANIMAL_IOU = 0.7
 
@@ -31,13 +31,13 @@ def thresholds(judged: Judged, labels: Boxes, class_ids: Iterable[int]) -> dict[
     pooled, chosen = best_threshold(found.scores, hits, len(labels)), {}
     for class_id in class_ids:
         own, count = found.class_ids == class_id, int(np.sum(labels.class_ids == class_id))
-        chosen[class_id] = best_threshold(found.scores[own], hits[own], count) if count >= _FEWEST_LABELS else pooled
+        chosen[class_id] = best_threshold(found.scores[own], hits[own], count) if count >= FEWEST_LABELS else pooled
     return chosen
 
 
 def counted_among(detections: Boxes, least_scores: Mapping[int, float]) -> Boxes:
     """Those that reach their class's threshold. An animal that was detected as two classes counts as the likelier."""
-    least = np.full(max(*least_scores, detections.class_ids.max(initial=0)) + 1, np.inf)
+    least = np.full(max([*least_scores, detections.class_ids.max(initial=0)]) + 1, np.inf)
     least[list(least_scores)] = list(least_scores.values())
     sure = detections[detections.scores >= least[detections.class_ids]]
     rows = np.arange(len(sure))

@@ -13,6 +13,7 @@ from core.boxes import Array, Boxes, iou, mean_corners
 Tile = tuple[int, int, int, int]  # corners in the frame's pixels
 
 OVERLAP = 0.25  # of a tile's side, at least
+WIDE_OVERLAP = 0.5  # for a detector that has learnt on whole frames, and so needs more tiles to vote
 SMALL_OBJECT_PIXELS = 23  # the side at which the smallest tenth of the objects should reach the network
 INPUT_SIDES = (256, 544)  # least and most, as the side of a square of the same area
 LEAST_SIDE_TO_TILE = 4 / 3 * INPUT_SIDES[1]  # a smaller gain in detail is not worth four times the work
@@ -27,13 +28,13 @@ _MOST_FITTED = 8
 _LOG_SIZE_SPREAD = 0.4
 
 
-def zoom_of(across: int) -> float:
+def zoom_of(across: int, overlap: float = OVERLAP) -> float:
     """A frame's long side against a tile's, with so many tiles along it."""
-    return 1 + (1 - OVERLAP) * (across - 1)
+    return 1 + (1 - overlap) * (across - 1)
 
 
-def across_for(zoom: float) -> float:
-    return 1 + (zoom - 1) / (1 - OVERLAP)
+def across_for(zoom: float, overlap: float = OVERLAP) -> float:
+    return 1 + (zoom - 1) / (1 - overlap)
 
 
 def fit_across(frame_sides: Array, box_sides: Array) -> int:
@@ -50,24 +51,26 @@ def fit_across(frame_sides: Array, box_sides: Array) -> int:
 
 
 @lru_cache(256)
-def tiles_of(width: int, height: int, input_size: tuple[int, int], across: int) -> tuple[Tile, ...]:
+def tiles_of(
+    width: int, height: int, input_size: tuple[int, int], across: int, overlap: float = OVERLAP
+) -> tuple[Tile, ...]:
     """Row by row, in the input's shape. A frame with too few pixels for so many gets fewer, or stays whole."""
     long, short = max(width, height), min(width, height)
-    across = min(across, math.floor(across_for(long * MOST_ENLARGEMENT / max(input_size))))
+    across = min(across, math.floor(across_for(long * MOST_ENLARGEMENT / max(input_size), overlap)))
     if across <= 1:
         return ((0, 0, width, height),)
-    tile_long = math.ceil(long / zoom_of(across))
+    tile_long = math.ceil(long / zoom_of(across, overlap))
     tile_short = min(math.ceil(tile_long * min(input_size) / max(input_size)), short)
     tile_width, tile_height = (tile_long, tile_short) if width >= height else (tile_short, tile_long)
     return tuple(
         (x, y, x + tile_width, y + tile_height)
-        for y in _starts(height, tile_height)
-        for x in _starts(width, tile_width)
+        for y in _starts(height, tile_height, overlap)
+        for x in _starts(width, tile_width, overlap)
     )
 
 
-def _starts(length: int, side: int) -> list[int]:
-    gaps = math.ceil(across_for(length / side) - 1e-6) - 1
+def _starts(length: int, side: int, overlap: float) -> list[int]:
+    gaps = math.ceil(across_for(length / side, overlap) - 1e-6) - 1
     return [step * (length - side) // max(gaps, 1) for step in range(gaps + 1)]
 
 

@@ -20,7 +20,8 @@ from core.formats.text import tidy
 # Headings for each column, the likeliest first, without case, spaces or punctuation.
 _HEADINGS = {
     "image": "imagepath filepath path filename imagefilename imagefile imagename image file img imageid photo name",
-    "class": "classname labelname categoryname class label category species taxon name",
+    "class": "species speciesname scientificname commonname classname labelname categoryname class label category taxon"
+    " animal name",
     "class_id": "classid categoryid labelid",
     "xmin": "xmin left x0 tlx x1",
     "ymin": "ymin top y0 tly y1",
@@ -132,6 +133,8 @@ def read(layout: Layout, path: Path, source: Source, dataset: Dataset) -> None:
     pictures: dict[tuple[str, str], Picture] = {}
     class_ids: dict[str, str] = {}
     width = len(layout.header or _WITHOUT_HEADER)
+    if remark := _about_class_column(layout):
+        dataset.report(path, remark, f"line {layout.header_line}")
     for line, row in layout.rows(dataset, path):
         record, picture = layout.record(row), None
         if image := record.get("image", ""):
@@ -160,6 +163,21 @@ def read(layout: Layout, path: Path, source: Source, dataset: Dataset) -> None:
         picture.fractional = fractional and not picture.size
     dataset.pictures += pictures.values()
     dataset.files.append(path)
+
+
+def _about_class_column(layout: Layout) -> str | None:
+    """Where another column may have been meant."""
+    unused = [
+        heading for column, heading in enumerate(layout.header) if heading and column not in layout.columns.values()
+    ]
+    if not layout.columns.keys() & {"class", "class_id"}:
+        unknown = (
+            f"no heading names a class, so every box is “{_ONLY_CLASS}”. If {', '.join(unused[:5])} does, call it class"
+        )
+        return unknown if unused else None
+    if "class" in layout.columns and (rivals := [heading for heading in unused if "class" in _columns_in([heading])]):
+        return f"the classes are from the column {layout.header[layout.columns['class']]}, and not {rivals[0]}"
+    return None
 
 
 def _picture(record: Record, layout: Layout, path: Path, source: Source) -> Picture:

@@ -65,6 +65,7 @@ class Picture:
     digest: bytes = b""
     frame: int | None = None  # from 0, while `path` is still the video that it must be taken from
     embedded: Callable[[], bytes] | None = None  # gives the image file's bytes, while only the label file has them
+    ambiguous: bool = False  # several files have the name that the label file gives
 
     def origin(self) -> dict[str, Any]:
         """Its group, video, frame and time, as far as it has them."""

@@ -207,8 +207,9 @@ def _read_folder(source: Source, asked: Path) -> Dataset:
 def _chosen(found: dict[str, Dataset], source: Source) -> Dataset:
     """The format that has boxes on most of the images; of equals, the first, which holds most."""
 
-    def reach(key: str) -> int:
-        return len({picture.path for picture in found[key].pictures if picture.labels and picture.path.is_file()})
+    def reach(key: str) -> tuple[int, int]:
+        pictures = found[key].pictures
+        return len({each.path for each in pictures if each.labels and each.path.is_file()}), len(pictures)
 
     key = max(found, key=reach) if len(found) > 1 else next(iter(found))
     dataset = replace(found.pop(key), kind=FORMATS[key].title)
@@ -221,6 +222,9 @@ def _chosen(found: dict[str, Dataset], source: Source) -> Dataset:
                 f"the folder was read as {dataset.kind}. It also has {FORMATS[other].title} labels for "
                 f"{counted(with_boxes, 'image')}: name this file to import those",
             )
+    labelled = {picture.path for picture in dataset.pictures}
+    if videos := [video for video in source.having(*VIDEO_SUFFIXES) if Path(video) not in labelled]:
+        dataset.report(videos[0], f"{counted(len(videos), 'video')} without labels left out: name a video to import it")
     if key != "coco":  # which lists its background images, and so leaves out the others on purpose
         _add_unlisted(source, dataset)
     return dataset

@@ -29,6 +29,10 @@ def inspect(dataset: Dataset, monitor: Monitor) -> None:
         for done, ((path, picture), measured) in enumerate(zip(pictures.items(), results, strict=True)):
             if done % step == 0:
                 monitor.progress(f"Checking {len(pictures):,} images", done / len(pictures))
+            if isinstance(measured, str) and picture.ambiguous:
+                message = f"several images are called {picture.name}; give its folder too. Skipped"
+                dataset.report(picture.label_file, message, picture.labels[0].place if picture.labels else "")
+                continue
             if isinstance(measured, str):
                 dataset.report(path, f"{measured}; skipped")
                 continue

@@ -84,7 +84,8 @@ class Source:
         """If its image is not to be found, it is left for the inspection to report."""
         name, found = tidy(stated), self.find(stated, label_file, split)
         path = Path(found) if found else (self.image_folder or label_file.parent) / name.replace("\\", "/")
-        return Picture(path, name, label_file=str(label_file), split=split)
+        ambiguous = not found and len(self._by_name.get(folded(path.name), ())) > 1
+        return Picture(path, name, label_file=str(label_file), split=split, ambiguous=ambiguous)
 
     def _find_usual_folders(self, label_file: Path) -> list[str]:
         if self.image_folder:

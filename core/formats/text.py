@@ -20,7 +20,8 @@ def read_text(path: Path | str, encoding: str, megabytes: int = limits.DATASET_F
             return file.read().decode(encoding).removeprefix("\ufeff")
     except UnicodeError:
         raise UserError(
-            f"the file is not {encoding} text. Save it as UTF-8, or name its encoding with `swipenet import --encoding`"
+            f"the file is not {encoding} text. Save it as UTF-8, or name its encoding (--encoding): "
+            "Excel often uses cp1252 or utf-16"
         ) from None
     except LookupError:
         raise UserError(f"there is no text encoding called {encoding}") from None

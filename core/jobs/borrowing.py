@@ -11,7 +11,7 @@ from core.events import Monitor, Notice
 from core.jobs.adopting import Adopted, store_as_run
 from core.jobs.detectors import detectors_of
 from core.jobs.surveying.detecting import Method
-from core.jobs.thresholds import thresholds
+from core.jobs.thresholds import detectable, thresholds
 from core.project import classes
 from core.project.class_names import near_twins
 from core.project.past_runs import usable_run
@@ -35,7 +35,7 @@ def borrow_model(monitor: Monitor, folder: Path, lender: Path, method: Method) -
         if not image_ids:
             raise UserError("None of this project's images could be read.")
 
-        learnt = set(other.surviving_classes()[run.model["class_ids"]].tolist())
+        learnt = detectable(run)
         names = {class_id: name for class_id, name in other.classes().items() if class_id in learnt}
         ours, remarks = _classes_for(project, names)
         detections = Boxes.join(parts)

@@ -153,7 +153,7 @@ class _Delivery:
             compared = added.images and project.image_count() <= _MOST_IMAGES_COMPARED
             leaking = len(leaks.find(project, Monitor(monitor.listener)).moves) if compared else 0
             twins = near_twins(project.boxes_by_name()) if added.images else {}
-        unlabelled = sum(not picture.labelled for picture in dataset.pictures)
+            unlabelled = project.value("SELECT count(*) FROM images WHERE status = 'unlabelled'")
         return ImportReport(project.folder, added, unlabelled, dataset.problems, twins, leaking, previewed)
 
     def _take_frames(self, project: Project) -> None:

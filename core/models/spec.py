@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from core.analysis.tiling import INPUT_SIDES, SMALL_OBJECT_PIXELS
+from core.analysis.tiling import INPUT_SIDES, OVERLAP, SMALL_OBJECT_PIXELS, WIDE_OVERLAP
 from core.boxes import Array
 
 STRIDES = (8, 16, 32)  # of the three hyper feature maps
@@ -31,6 +31,10 @@ class ModelSpec:
     transformer_digest: str = ""
     transformer_channels: int = 0
     tiles: int = 1  # along a frame's long side
+
+    @property
+    def overlap(self) -> float:
+        return OVERLAP if self.tiles > 1 else WIDE_OVERLAP
 
     @property
     def published(self) -> bool:

@@ -14,7 +14,7 @@ from core.formats.bulk import without_collecting
 from core.formats.dataset import Dataset, Label, Picture, SourceId
 from core.formats.folders import as_prefix, folder_resolver
 from core.formats.images import suffix_for
-from core.project import classes, history
+from core.project import classes, history, returning
 from core.project.edits import SHAPE_FIELDS
 from core.project.store import Project, corners_of
 from core.project.validation import ensure_validation
@@ -45,12 +45,17 @@ def add_dataset(project: Project, dataset: Dataset) -> Added:
         for name, source_id in dataset.classes.items():
             if name not in class_ids:
                 class_ids[name] = project.insert("classes", {"name": name, "source_id": source_id})
-        added = _add_pictures(project, dataset.pictures)
+        returning.recognise(project, dataset)
+        added, kept = _add_pictures(project, dataset.pictures)
+        if kept:
+            returning.report_differences(project, dataset, kept)
         boxes = _add_labels(project, added, class_ids)
         if classes.DROPPED in class_ids.values():
             _report_dropped(dataset, list(added.values()), class_ids)
         project.protect(dataset.files)
         _protect_label_files(project, dataset.pictures)
+        read_again = {picture.label_file for picture in kept.values()} | {each.label_file for each in added.values()}
+        project.db.executemany("DELETE FROM problems WHERE file = ?", zip(read_again if kept else (), strict=True))
         project.db.executemany(
             "INSERT OR IGNORE INTO problems VALUES (?, ?, ?)", [(p.file, p.message, p.place) for p in dataset.problems]
         )
@@ -60,11 +65,14 @@ def add_dataset(project: Project, dataset: Dataset) -> Added:
         return Added(len(added), boxes, len(dataset.pictures) - len(added), ensure_validation(project))
 
 
-def _add_pictures(project: Project, pictures: list[Picture]) -> dict[int, Picture]:
-    """Those that are new, or have labels for the first time, by their ids."""
+def _add_pictures(project: Project, pictures: list[Picture]) -> tuple[dict[int, Picture], dict[int, Picture]]:
+    """By their ids: those that are new, or have labels for the first time; and the others."""
     home = as_prefix(project.folder)
     statuses = dict(project.db.execute("SELECT path, status FROM images").fetchall())
-    added, new_rows = {}, []
+    # Never edited, and without a box: their label files may have come only now.
+    blank = "NOT EXISTS (SELECT 1 FROM objects WHERE image_id = images.id) AND id NOT IN (SELECT image_id FROM touched)"
+    backgrounds = {path for (path,) in project.db.execute(f"SELECT path FROM images WHERE {blank}")}
+    added, kept, new_rows = {}, {}, []
     for picture in pictures:
         if picture.embedded:
             _unpack(picture, picture.embedded(), project)
@@ -75,14 +83,18 @@ def _add_pictures(project: Project, pictures: list[Picture]) -> dict[int, Pictur
         row = path, picture.name, *(picture.size or (0, 0)), *facts, *_origin(picture)
         if path not in statuses:
             new_rows.append(row)
-        elif statuses[path] == "unlabelled" and picture.labelled and path not in added:
+        elif path not in added and (
+            picture.labelled if statuses[path] == "unlabelled" else picture.labels and path in backgrounds
+        ):
             project.db.execute(f"UPDATE images SET ({_IMAGE_COLUMNS}) = {_IMAGE_VALUES} WHERE path = ?", (*row, path))
+            project.db.execute("UPDATE images SET held_out = 0 WHERE path = ?", (path,))
         else:
+            kept[path] = picture
             continue
         added[path], statuses[path] = picture, status
     _insert(project, f"images ({_IMAGE_COLUMNS})", _IMAGE_VALUES, new_rows)
-    rows = project.db.execute("SELECT id, path FROM images ORDER BY id")
-    return {image_id: added[path] for image_id, path in rows if path in added}
+    rows = project.db.execute("SELECT id, path FROM images ORDER BY id").fetchall()
+    return {n: added[path] for n, path in rows if path in added}, {n: kept[path] for n, path in rows if path in kept}
 
 
 def _unpack(picture: Picture, contents: bytes, project: Project) -> None:

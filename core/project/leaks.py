@@ -7,7 +7,6 @@ import numpy as np
 
 from core.analysis import lookalikes
 from core.analysis.splits import Partition
-from core.errors import UserError
 from core.events import Monitor
 from core.formats.dataset import SPLITS
 from core.project.history import Edit
@@ -46,8 +45,11 @@ class Leaks:
 
 
 def find(project: Project, monitor: Monitor) -> Leaks:
-    query = "SELECT id, split, group_key, fingerprint FROM images WHERE status != 'unlabelled' ORDER BY id"
-    rows = project.db.execute(query).fetchall()
+    """Images that were held out count as train: they were chosen by group already, as far as that could be."""
+    rows = project.db.execute(
+        "SELECT id, iif(held_out, 'train', split) AS split, group_key, fingerprint FROM images"
+        " WHERE status != 'unlabelled' ORDER BY id"
+    ).fetchall()
     sizes = Counter(row["split"] for row in rows)
     if len(sizes) < 2:
         return Leaks([], sizes)
@@ -63,12 +65,5 @@ def find(project: Project, monitor: Monitor) -> Leaks:
 
 
 def regroup(edit: Edit, leaks: Leaks, monitor: Monitor) -> None:
-    moves = leaks.moves
-    if sum(old == "val" for _, old, _ in moves) == leaks.split_sizes["val"] > 0 and _only_held_out(edit.project):
-        raise UserError("All the labelled images are alike, so some must serve for validation as they are.")
-    for image_id, _, split in monitor.through(moves, "Regrouping"):
-        edit.update("images", image_id, split=split, held_out=0)
-
-
-def _only_held_out(project: Project) -> bool:
-    return not project.value("SELECT 1 FROM images WHERE split = 'val' AND NOT held_out")
+    for image_id, _, split in monitor.through(leaks.moves, "Regrouping"):
+        edit.update("images", image_id, split=split)

@@ -36,6 +36,8 @@ def resumable(project: Project) -> int | None:
 
 def usable_run(project: Project, run_id: int | None = None, trained: bool = False) -> Run:
     run = newest_run(project, trained) if run_id is None else Run(project, run_id)
+    if run is None and run_ids(project):
+        raise UserError("This project's runs hold only detections from elsewhere, and no model. Train first.")
     if run is None or not run.rounds:
         raise UserError("No round of training has finished yet. Train first.")
     if trained and run.imported:

@@ -240,8 +240,8 @@ class Run(RunHeading):
     @property
     def caveat(self) -> str:
         """What to say in place of a count of errors, for a run that has had too little to learn from."""
-        few = not self.imported and len(self.roster.ids) < _FEWEST_LABELS_TO_JUDGE
-        return f"With under {_FEWEST_LABELS_TO_JUDGE} labels to learn from, do not trust these detectors' doubts." * few
+        few, use = len(self.roster.ids) < _FEWEST_LABELS_TO_JUDGE, "compare with" if self.imported else "learn from"
+        return f"With under {_FEWEST_LABELS_TO_JUDGE} labels to {use}, do not trust these detectors' doubts." * few
 
     @cached_property
     def most_telling_round(self) -> int:

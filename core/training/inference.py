@@ -31,7 +31,7 @@ def views_of(spec: ModelSpec, images: Iterable[StoredImage], number: int = 0, ac
     views = []
     for image in images:
         size = oriented(spec.input_size, image.width, image.height)
-        tiles = tiling.tiles_of(image.width, image.height, size, across or spec.tiles)
+        tiles = tiling.tiles_of(image.width, image.height, size, across or spec.tiles, spec.overlap)
         views += [View(image, number, size, not spec.published, tile if len(tiles) > 1 else None) for tile in tiles]
     return views
 
@@ -101,7 +101,7 @@ class Ensemble:
             usual_length = self._usual_side * math.sqrt(self._spec.input_size[0] / self._spec.input_size[1])
             widest = max(frames[0].width, frames[0].height) / usual_length
             zooms = np.geomspace(1, widest, max(round(math.log2(widest)), 1) + 1) * tiling.zoom_of(self._spec.tiles)
-            choices = dict.fromkeys(round(tiling.across_for(zoom)) for zoom in zooms)
+            choices = dict.fromkeys(round(tiling.across_for(zoom, self._spec.overlap)) for zoom in zooms)
             across = self._across[strangeness] = max(choices, key=lambda each: self._aptness(frames, each, monitor))
             monitor.emit(
                 Notice(

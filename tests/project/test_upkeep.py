@@ -10,6 +10,7 @@ from core.errors import UserError
 from core.events import Monitor
 from core.jobs import keeping
 from core.jobs.evaluating import evaluate
+from core.jobs.exporting import export_labels
 from core.project import history, leaks, relinking
 from core.project.class_names import near_twins
 from core.project.past_runs import usable_run
@@ -126,3 +127,37 @@ def test_moved_images_are_relinked_by_name_and_looks(tmp_path):
         with pytest.raises(UserError, match="source files"):
             project.check_writable(tmp_path / "disk" / "a" / "labels.json", overwrite=True)
     assert json.loads((tmp_path / "disk" / "a" / "labels.json").read_text())["images"]
+
+
+def test_copies_and_moved_files_are_not_imported_twice(project, tmp_path):
+    export_labels(Monitor(), project.folder, tmp_path / "voc", "voc")
+    report = imported(project.folder, tmp_path / "voc")
+    assert (report.added.images, [("4 images like this copy" in str(each)) for each in report.problems]) == (0, [True])
+    assert imported(project.folder, (tmp_path / "data").rename(tmp_path / "moved")).added.images == 0
+    assert (project.summary()["boxes"], relinking.missing(project)) == (8, [])
+
+
+def test_a_changed_label_file_fills_background_images_and_is_reported_where_it_is_not_taken(tmp_path):
+    document = coco_document()
+    late = [document["annotations"].pop() for _ in range(2)]
+    imported(tmp_path / "p", write_coco(tmp_path / "data" / "labels.json", document))
+    document["annotations"] = document["annotations"][1:] + late
+    report = imported(tmp_path / "p", write_coco(tmp_path / "data" / "labels.json", document))
+    assert report.added.boxes == 2
+    assert "1 image, such as img0.jpg, differ" in str(report.problems[0])
+
+
+@pytest.mark.parametrize(
+    ("headings", "name", "remark"),
+    [("Notes,Common name", "b", ""), ("Class,Species", "b", "not Class"), ("Art,Notes", "object", "Art, Notes")],
+)
+def test_a_table_says_where_its_classes_come_from_if_that_is_in_doubt(tmp_path, headings, name, remark):
+    for folder in ("one", "two"):
+        write_image(tmp_path / "data" / folder / "twice.jpg")
+    write_image(tmp_path / "data" / "a.jpg")
+    rows = f"image,{headings},xmin,ymin,xmax,ymax\na.jpg,a,b,1,2,30,40\ntwice.jpg,a,b,1,2,30,40"
+    (tmp_path / "data" / "labels.csv").write_text(rows)
+    *remarks, ambiguous = map(str, imported(tmp_path / "p", tmp_path / "data" / "labels.csv").problems)
+    assert [remark in each for each in remarks] == [True] * bool(remark)
+    assert "line 3: several images are called twice.jpg" in ambiguous
+    assert change_classes(tmp_path / "p") == f"{name}: 1 box"

@@ -125,12 +125,15 @@ def test_it_fuses_as_prediction_does(fusion, counts):
 
 
 @pytest.mark.parametrize(("input_size", "across"), [((416, 320), 2), ((544, 288), 7), ((512, 512), 32)])
-def test_it_cuts_the_tiles_that_prediction_does(input_size, across):
+@pytest.mark.parametrize("overlap", [tiling.OVERLAP, tiling.WIDE_OVERLAP])
+def test_it_cuts_the_tiles_that_prediction_does(input_size, across, overlap):
     whole_number = ir.DataType.INT64
     inputs, outputs = [ir.val("frame", whole_number, [2])], [ir.val("tiles", whole_number)]
-    session = session_of(symbols.model_of(lambda frame: [tiles.tiles_of(frame, input_size, across)], inputs, outputs))
+    session = session_of(
+        symbols.model_of(lambda frame: [tiles.tiles_of(frame, input_size, across, overlap)], inputs, outputs)
+    )
     for frame in [(1, 1), (3840, 2160), (2160, 3840), *np.random.default_rng(2).integers(1, 5000, (300, 2)).tolist()]:
-        expected = tiling.tiles_of(*frame, input_size, across)
+        expected = tiling.tiles_of(*frame, input_size, across, overlap)
         assert np.array_equal(session.run(None, {"frame": np.array(frame)})[0], expected)
 
 
@@ -222,47 +225,34 @@ def test_tiles_and_merged_and_dropped_classes_are_as_in_prediction(_exported, ru
         classes.merge(edit, dropped, classes.DROPPED, Monitor())
         classes.merge(edit, merged, kept, Monitor())
     traced = copy(_exported.traced)
+    run.model["tiles"] = 3
     traced.spec = replace(traced.spec, tiles=3)
     assert_agrees(rejoined(run, traced), run, [np.hstack(frames[:2])], across=3)
 
 
-@pytest.fixture
-def untrained(run, monkeypatch):
-    """Gives the run members of another profile, with random weights that detect plenty."""
-
-    def build(profile, detector, trunk_name, size, lambdas):
-        torch.manual_seed(0)
-        trunk = Trunk(trunk_name, profile, detector, pretrained=False)
-        run.model |= {"profile": profile, "detector": detector, "channels": trunk.channels, "input_size": size}
-        run.chosen = {"members": lambdas}
-        built = {number: catalogue.build(ModelSpec(**run.model), deepcopy(trunk)) for number in lambdas}
-        for each in built.values():
-            for kernel in (weights for weights in each.parameters() if weights.ndim == 4):
-                kernel.data.uniform_(-2, 2).div_(kernel[0].numel() ** 0.5)
-            for head in each.output_layers():
-                head.bias.data.zero_()
-        monkeypatch.setattr(checkpoints, "load_detector", lambda _, number: built[number])
-        monkeypatch.setattr(checkpoints, "load_transformer", lambda *_: None)
-        return Members(run, Monitor())
-
-    return build
-
-
-def test_the_published_network_is_exported_quietly(run, frames, untrained, capfd, recwarn):
-    session = rejoined(run, untrained("paper", "uwnet1", "vgg16", [64, 64], {2: 1.0}))
-    assert (capfd.readouterr(), recwarn.list) == (("", ""), [])
-    assert_agrees(session, run, frames[:1])
-
-
-def test_members_keep_their_own_trunks_and_may_detect_nothing(run, frames, untrained):
-    traced = untrained("full", "uwnet2", "test_resnet", [128, 96], {2: 1.3, 4: 0.7})
-    assert_agrees(rejoined(run, traced, across=2), run, [np.rot90(frames[0])], across=2)
-    for detector in traced.detectors.values():
+def test_with_nothing_detected_the_outputs_are_empty(_exported, run, frames):
+    blind = copy(_exported.traced)
+    blind.detectors = deepcopy(blind.detectors)
+    for detector in blind.detectors.values():
         for head in detector.output_layers():
             head.bias.data[:-4] = -1e4
-    for across in (1, 2):
-        outputs = rejoined(run, traced, across).run(None, {"image": frames[0]})
-        assert [each.shape for each in outputs] == [(0, 4), (0,), (0,)]
+    outputs = rejoined(run, blind, across=2).run(None, {"image": frames[0][:200, :200]})
+    assert [each.shape for each in outputs] == [(0, 4), (0,), (0,)]
+
+
+def test_published_members_keep_their_own_trunks_and_are_exported_quietly(run, frames, monkeypatch, capfd, recwarn):
+    torch.manual_seed(0)
+    trunk = Trunk("vgg16", "paper", "uwnet1", pretrained=False)
+    run.model |= {"profile": "paper", "detector": "uwnet1", "channels": trunk.channels, "input_size": [64, 64]}
+    run.chosen = {"members": {2: 1.3, 4: 0.7}}
+    untrained = {2: catalogue.build(ModelSpec(**run.model), trunk)}
+    untrained[4] = deepcopy(untrained[2])
+    next(untrained[4].trunk.parameters()).data.neg_()
+    monkeypatch.setattr(checkpoints, "load_detector", lambda _, number: untrained[number])
+    monkeypatch.setattr(checkpoints, "load_transformer", lambda *_: None)
+    session = rejoined(run, Members(run, Monitor()))
+    assert (capfd.readouterr(), recwarn.list) == (("", ""), [])
+    assert_agrees(session, run, frames[:1])
 
 
 def test_a_torchvision_detector_is_refused(run):

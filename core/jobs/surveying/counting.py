@@ -8,17 +8,18 @@ import numpy as np
 from core.analysis.counting import counted_among, tally
 from core.boxes import Boxes
 from core.errors import UserError
-from core.events import Monitor
+from core.events import Monitor, Notice
 from core.formats.tables import write_csv
 from core.jobs.evaluating import detections_by_round
 from core.jobs.surveying.census import Census, Spot
 from core.jobs.surveying.detecting import Method, Survey
 from core.jobs.surveying.inputs import Inputs
-from core.jobs.thresholds import thresholds
+from core.jobs.thresholds import detectable, thresholds
 from core.project.past_runs import usable_run
 from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
+from core.wording import counted
 
 DETECTIONS, LABELS = "detections", "labels"
 _IMAGES_AT_ONCE = 5000
@@ -54,8 +55,17 @@ def count(
         else:
             spots, animals = _on_own_images(project, run, least, method, monitor)
         names = project.classes()
-    counts = tally(animals, np.array(list(spots)), np.array(list(names)))
-    census = Census(list(names.values()), list(least.values()), list(spots.values()), counts)
+        if run and (unlearnt := [name for class_id, name in names.items() if class_id not in detectable(run)]):
+            monitor.emit(
+                Notice(f"Run {run.id} cannot detect {', '.join(unlearnt)}, so that is left out of the counts.")
+            )
+            names = {class_id: name for class_id, name in names.items() if name not in unlearnt}
+        if not names:
+            raise UserError("There is no class to count.")
+    counts = tally(animals[np.isin(animals.class_ids, list(names))], np.array(list(spots)), np.array(list(names)))
+    census = Census(
+        list(names.values()), [least[class_id] for class_id in names if least], list(spots.values()), counts
+    )
     _write(census, out, monitor)
     return census
 
@@ -88,7 +98,9 @@ def _on_own_images(
     parts, to_detect = [now.objects[~now.crowd].on_images(by_labels)], np.zeros(0, int)
     if run:
         to_detect = np.setdiff1d(list(pictures), by_labels)
-        to_detect = run.seen_among(to_detect, run.members) if run.imported else to_detect
+        if run.imported and len(unseen := np.setdiff1d(to_detect, run.seen_among(to_detect, run.members))):
+            monitor.emit(Notice(f"{counted(len(unseen), 'image')} that run {run.id} has not seen cannot be counted."))
+            to_detect = np.setdiff1d(to_detect, unseen)
         for start in range(0, len(to_detect), _IMAGES_AT_ONCE):
             monitor.progress("Counting", start / len(to_detect))
             some = to_detect[start : start + _IMAGES_AT_ONCE]
@@ -116,4 +128,6 @@ def _write(census: Census, out: Path, monitor: Monitor) -> None:
             for video, name, most, spot in census.max_n()
         )
         write_csv(max_n_file, ("video", "class", "maxn", "frame", "time", "frames_counted", "min_score"), peaks)
+    else:
+        max_n_file.unlink(missing_ok=True)  # an earlier count's would pass for this one's
     save_chart(census.chart(), out.stem, plot_file)

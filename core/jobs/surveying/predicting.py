@@ -1,6 +1,8 @@
 """Writing a run's detections on any images and videos."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from core.boxes import Boxes, Corners, to_xywh
@@ -77,11 +79,13 @@ def _copies(inputs: Inputs, annotated: Path) -> dict[str, Path]:
         return dict.fromkeys(inputs.videos, annotated)
     if annotated.suffix and not annotated.is_dir():
         raise UserError("For the annotated copy, name an .mp4 file; or a folder, if there are several videos.")
-    numbered = len({path.stem.casefold() for path in inputs.videos.values()}) < len(inputs.videos)
-    return {
-        name: annotated / f"{path.stem}{f'-{number}' * numbered}-annotated.mp4"
-        for number, (name, path) in enumerate(inputs.videos.items(), 1)
-    }
+    stems = Counter(path.stem.casefold() for path in inputs.videos.values())
+    copies: dict[str, Path] = {}
+    for name, path in inputs.videos.items():
+        stem = f"{path.parent.name}-{path.stem}" if stems[path.stem.casefold()] > 1 else path.stem
+        choices = (annotated / f"{stem}{f'-{number}' * (number > 1)}-annotated.mp4" for number in count(1))
+        copies[name] = next(each for each in choices if each not in copies.values())
+    return copies
 
 
 def _easel(run: Run, copies: dict[str, Path], min_score: float, monitor: Monitor) -> Easel:

@@ -32,7 +32,9 @@ def model(run: Run, members: Members, thresholds: dict[int, float], across: int 
 
     def detect(image: Symbol) -> list[Symbol]:
         if across > 1:
-            regions = tiles.tiles_of(image.shape[constant([1, 0])], members.spec.input_size, across)
+            regions = tiles.tiles_of(
+                image.shape[constant([1, 0])], members.spec.input_size, across, members.spec.overlap
+            )
             tables = tiles.on_each(image, regions, members.detect, len(run.members))
         else:
             tables = members.detect(image)

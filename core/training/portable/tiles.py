@@ -11,28 +11,28 @@ from core.training.portable.symbols import Symbol, constant, joined, op, settled
 _INWARDS = [1.0, 1.0, -1.0, -1.0]
 
 
-def tiles_of(frame: Symbol, input_size: list[int], across: int) -> Symbol:
+def tiles_of(frame: Symbol, input_size: list[int], across: int, overlap: float) -> Symbol:
     """For a frame's width and height, a row of corners for each tile."""
     width, height = (frame[axis].astype(float) for axis in (0, 1))
     long, short = op.Max(width, height), op.Min(width, height)
-    bearable = op.Floor(_across_for(long * tiling.MOST_ENLARGEMENT / max(input_size)))
+    bearable = op.Floor(_across_for(long * tiling.MOST_ENLARGEMENT / max(input_size), overlap))
     count = op.Clip(bearable, 1.0, float(across))
-    tile_long = op.Ceil(long / (1 + (1 - tiling.OVERLAP) * (count - 1)))
+    tile_long = op.Ceil(long / (1 + (1 - overlap) * (count - 1)))
     tile_short = op.Where(count > 1, op.Min(op.Ceil(tile_long * min(input_size) / max(input_size)), short), short)
     tile_width = op.Where(width < height, tile_short, tile_long)
     tile_height = op.Where(width < height, tile_long, tile_short)
-    x, y = _starts(width, tile_width), _starts(height, tile_height)
+    x, y = _starts(width, tile_width, overlap), _starts(height, tile_height, overlap)
     origins = x[:, None] * [1.0, 0.0, 1.0, 0.0] + y[:, None, None] * [0.0, 1.0, 0.0, 1.0]
     first = tile_width * [0.0, 0.0, 1.0, 0.0] + tile_height * [0.0, 0.0, 0.0, 1.0]
     return op.Reshape(origins + first, [-1, 4]).astype(np.int64)
 
 
-def _across_for(zoom: Symbol) -> Symbol:
-    return 1 + (zoom - 1) / (1 - tiling.OVERLAP)
+def _across_for(zoom: Symbol, overlap: float) -> Symbol:
+    return 1 + (zoom - 1) / (1 - overlap)
 
 
-def _starts(length: Symbol, side: Symbol) -> Symbol:
-    gaps = op.Ceil(_across_for(length / side) - 1e-6) - 1
+def _starts(length: Symbol, side: Symbol, overlap: float) -> Symbol:
+    gaps = op.Ceil(_across_for(length / side, overlap) - 1e-6) - 1
     return op.Floor(op.Range(0.0, gaps + 1, 1.0) * (length - side) / op.Max(gaps, 1.0))
 
 
