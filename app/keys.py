@@ -14,7 +14,7 @@ _MOUSE = {
     "Select several": "Shift+click or drag",
     "Select the box beneath": "Click again",
 }
-_COLUMNS = (("Edit", "Classes"), ("Decide", "Select", "Mouse"), ("View", "File", "Help"))
+_COLUMNS = (("Edit", "Classes"), ("Decide", "Select", "Mouse", "Results"), ("View", "File", "Help"))
 
 
 def listed_keys() -> dict[str, dict[str, str]]:

@@ -112,11 +112,11 @@ class Controls(QWidget):
                 ("Trunk", self.trunk, "The name of a pretrained timm model, or a folder that holds one"),
                 ("Transformer", self.transformer, "The same for the vision transformer beside the trunk, or none"),
                 ("Input size", self.input_size, f"The long side in pixels, a multiple of {INPUT_STEP}"),
-                ("Tiles across", self.tiles, "For small animals in big frames. With 1, frames stay whole"),
                 ("Batch size", self.batch_size, "Images in a step"),
                 ("Learning rate", self.learning_rate, "At its highest"),
             ],
             [
+                ("Tiles", self.tiles, "For small animals in big frames. With 1, frames stay whole"),
                 ("Gamma", self.oa_gamma, "Higher needs a surer detector before a box moves"),
                 ("Theta", self.oa_theta, "The most say that the detector's box has against the label"),
                 ("Extensions", self.oa_extensions, "How often each bag of candidates is extended"),
@@ -155,7 +155,7 @@ class Controls(QWidget):
         self._forms[2].setRowVisible(self.transformer, "transformer" in self._defaults)
         for name in ("necma_rounds", "nlcma_rounds", "rounds"):
             self._forms[1].setRowVisible(getattr(self, name), name in self._defaults)
-        for index in range(self._forms[3].rowCount()):
+        for index in range(1, self._forms[3].rowCount()):
             self._forms[3].setRowVisible(index, method.oa_mil)
 
     def offer(self, devices: list[Device]) -> None:

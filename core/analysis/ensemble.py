@@ -10,7 +10,7 @@ from core.analysis.matching import closest, overlaps
 from core.boxes import Array, Boxes, mean_corners
 
 NMS_IOU = 0.45
-_CLUSTER_IOU = 0.4
+CLUSTER_IOU = 0.4
 _CLEAR_GAIN = 0.02  # in AP50; a validation split's chance ups and downs are about this large
 
 
@@ -93,8 +93,8 @@ def _averaged(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> 
     pooled = Boxes.join(detections[number] for number in weights)
     member = np.repeat(np.arange(len(weights)), [len(detections[number]) for number in weights])
     shares = np.array(list(weights.values())) / sum(weights.values())
-    seeds = suppress(pooled, _CLUSTER_IOU)
-    pairs = overlaps(pooled, seeds, _CLUSTER_IOU - 1e-6)
+    seeds = suppress(pooled, CLUSTER_IOU)
+    pairs = overlaps(pooled, seeds, CLUSTER_IOU - 1e-6)
     pairs = closest(pairs.where(pooled.class_ids[pairs.a] == seeds.class_ids[pairs.b]))
     scores = np.zeros((len(seeds), len(weights)))
     np.maximum.at(scores, (pairs.b, member[pairs.a]), pooled.scores[pairs.a])

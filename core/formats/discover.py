@@ -207,9 +207,8 @@ def _read_folder(source: Source, asked: Path) -> Dataset:
 def _chosen(found: dict[str, Dataset], source: Source) -> Dataset:
     """The format that has boxes on most of the images; of equals, the first, which holds most."""
 
-    def reach(key: str) -> tuple[int, int]:
-        pictures = found[key].pictures
-        return len({each.path for each in pictures if each.labels and each.path.is_file()}), len(pictures)
+    def reach(key: str) -> int:
+        return len({picture.path for picture in found[key].pictures if picture.labels and picture.path.is_file()})
 
     key = max(found, key=reach) if len(found) > 1 else next(iter(found))
     dataset = replace(found.pop(key), kind=FORMATS[key].title)

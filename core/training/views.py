@@ -1,6 +1,5 @@
 """An image, or a tile of one, as the network sees it: plain or mirrored."""
 
-import math
 import threading
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,27 +15,28 @@ from core.training.warps import UNWARPED, Warp
 
 VIEW_COUNT = 2  # the image as it is, and its mirror
 _LEAST_VISIBLE = 0.4
-PHOTO_MEAN, _PHOTO_SPREAD = np.array([124, 116, 104]), 55  # of the photographs that trunks are trained on
+PHOTO_MEAN, PHOTO_SPREAD = np.array([124, 116, 104]), 55  # of the photographs that trunks are trained on
+BLANK_SPREAD = 4  # keeps a blank channel's noise from being blown up
 
 
 def _levelled(pixels: Array) -> Array:
     """Give each channel a photograph's mean and contrast, which takes out the water's cast and haze."""
     mean, spread = (statistic.ravel() for statistic in cv2.meanStdDev(pixels))
-    gain = _PHOTO_SPREAD / (spread + 4)  # the 4 keeps a blank channel's noise from being blown up
+    gain = PHOTO_SPREAD / (spread + BLANK_SPREAD)
     return cv2.transform(pixels, np.column_stack([np.diag(gain), PHOTO_MEAN - gain * mean]))
 
 
 class _Decoding:
     """A frame's tiles are read by several threads at once, and share one decoding."""
 
-    def __init__(self, image: StoredImage, at_least: int) -> None:
-        self._image, self._at_least, self._lock = image, at_least, threading.Lock()
+    def __init__(self, image: StoredImage) -> None:
+        self._image, self._lock = image, threading.Lock()
         self._pixels: Array | None = None
 
     def pixels(self) -> Array:
         with self._lock:
             if self._pixels is None:
-                self._pixels = self._image.pixels(self._at_least)
+                self._pixels = self._image.pixels()
             return self._pixels
 
 
@@ -88,7 +88,8 @@ class View(NamedTuple):
         return cv2.flip(pixels, 1) if self.number else pixels
 
     def _cropped(self) -> Array:
-        whole = _decoding(self.image, math.ceil(min(self.image.width, self.image.height) * self.scale.max())).pixels()
+        whole = _decoding(self.image).pixels()
+        # The file may have been replaced by one of another size since it was imported.
         left, top, right, bottom = (round(side * whole.shape[1] / self.image.width) for side in self.region)
         return whole[top:bottom, left:right]
 

@@ -14,7 +14,7 @@ PATIENCE = 120_000
 def test_suggestions_come_by_themselves_and_are_no_labels_until_accepted(main, qtbot, trained, tmp_path):
     (tmp_path / "dive").mkdir()
     for frame in sorted(trained.rglob("*.jpg"))[:6]:
-        shutil.copy(frame, tmp_path / "dive")
+        shutil.copy(frame, tmp_path / "dive" / f"new-{frame.name}")
     imported(trained, tmp_path / "dive")
     studio = opened(main, trained)
     session, label, project = studio.session, studio.label, studio.session.project

@@ -6,7 +6,20 @@ from pathlib import Path
 
 import pytest
 import torch
-from driving import LEFT, answer_with, choose, drag, idle, message, name_file, opened, press, push, turn_to
+from driving import (
+    LEFT,
+    accept_import,
+    answer_with,
+    choose,
+    drag,
+    idle,
+    message,
+    name_file,
+    opened,
+    press,
+    push,
+    turn_to,
+)
 from PySide6.QtWidgets import QPushButton
 
 from app.files.results import ExportDialog
@@ -28,6 +41,7 @@ def test_open_train_review_compare_export(main, qtbot, sample, tmp_path, device)
     original = source.read_bytes()
     name_file(source)
     qtbot.mouseClick(main.findChild(QPushButton, "open_file"), LEFT)
+    accept_import(main)
     qtbot.waitUntil(lambda: main.studio is not None, timeout=PATIENCE)
     studio, session, controls = main.studio, main.studio.session, main.studio.train.controls
 

@@ -38,7 +38,7 @@ def test_a_video_is_known_again_and_its_namesake_stays_apart(tmp_path):
     imported(tmp_path / "p", first, rate=0.5)
     assert imported(tmp_path / "p", shutil.copy(first, tmp_path / "copy.mp4")).added.images == 0
     assert imported(tmp_path / "p", first, rate=1).added.images == 1
-    write_video(tmp_path / "tuesday" / "GOPR1.mp4", 12)
+    write_video(tmp_path / "tuesday" / "GOPR1.mp4", 12, turn=180)
     write_image(tmp_path / "tuesday" / "still.jpg")
     assert imported(tmp_path / "p", tmp_path / "tuesday").added.images == 3
     frames = frames_in(tmp_path / "p")

@@ -7,11 +7,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from core.analysis.ensemble import NMS_IOU
+from core.analysis.ensemble import CLUSTER_IOU, NMS_IOU
 from core.training.portable.symbols import Symbol, constant, joined, op
 
 SCORE, CLASS = 4, 5
-_CLUSTER_IOU = 0.4
 _ROWS_AT_ONCE = 256  # a tiled frame has too many boxes to compare all with all
 
 
@@ -83,7 +82,7 @@ def _averaged(tables: Sequence[Symbol], weights: Sequence[float]) -> Symbol:
     pooled = op.Concat(*tables, axis=0)
     members = op.Concat(*(op.Expand(constant(i), table.shape[:1]) for i, table in enumerate(tables)), axis=0)
     shares = constant(np.divide(weights, sum(weights)), np.float32)
-    seeds = suppress(pooled, _CLUSTER_IOU)
+    seeds = suppress(pooled, CLUSTER_IOU)
 
     def closest_seeds(rows: Symbol) -> list[Symbol]:
         alike = op.Equal(pooled[rows][:, CLASS, None], seeds[:, CLASS]).astype(np.float32)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from core.training.portable.symbols import Symbol, constant, either, op, repeated
-from core.training.views import PHOTO_MEAN
+from core.training.views import BLANK_SPREAD, PHOTO_MEAN, PHOTO_SPREAD
 
-_PHOTO_SPREAD, _BLANK_SPREAD = 55, 4
 _ONE = 2**11  # in OpenCV's fixed-point interpolation weights
 _SLIVER = 1e-3  # of a pixel, which OpenCV leaves out of an area
 
@@ -86,6 +85,6 @@ def levelled(pixels: Symbol) -> Symbol:
     channels = op.Transpose(pixels, perm=[2, 0, 1]).astype(float)
     mean = op.ReduceMean(channels, [1, 2])
     spread = op.Sqrt(op.ReduceMean((channels - mean) * (channels - mean), [1, 2]))
-    gain = _PHOTO_SPREAD / (spread + _BLANK_SPREAD)
+    gain = PHOTO_SPREAD / (spread + BLANK_SPREAD)
     shifted = channels * gain + (constant(PHOTO_MEAN[:, None, None], float) - gain * mean)
     return op.Transpose(op.Round(op.Clip(shifted, 0.0, 255.0)).astype(np.uint8), perm=[1, 2, 0])
