@@ -41,7 +41,6 @@ MOST_SECONDS, MOST_MEGABYTES, LEAST_SPEEDUP, MOST_GROWTH, MOST_PIXELS_OFF = 60, 
 
 
 def build(work: Path, images: int) -> None:
-    """All of it is train, so that an import also has to hold out validation images."""
     rng, pictures = np.random.default_rng(0), []
     (work / "images").mkdir(parents=True)
     for number in range(images):

@@ -11,6 +11,7 @@ from app.actions import Actions
 from app.session import Session
 from app.widgets import offer
 from app.worker import JobDialog
+from core.errors import STORAGE_ERRORS
 from core.jobs import keeping
 from core.project import leaks, past_runs
 from core.project.filters import Filter
@@ -23,6 +24,7 @@ class Upkeep(QObject):
     def __init__(self, session: Session, actions: Actions, studio: QWidget) -> None:
         super().__init__(studio)
         self._session, self._studio = session, studio
+        self._seen: object = None
         actions.on_each({"duplicates": self._find_duplicates, "relink": self._relink})
         session.errands.start("missing", lambda project, _: project.some_missing_image(), self._offer_relinking)
         self.looking = QTimer(self, interval=_MILLISECONDS_BETWEEN_LOOKS)
@@ -33,9 +35,16 @@ class Upkeep(QObject):
         session = self._session
         if session.errands.busy() or QApplication.activeModalWidget() or QApplication.mouseButtons():
             return
-        if session.project.revision != session.images.revision:
+        try:
+            revision, rounds = now = session.project.revision, past_runs.round_counts(session.project)
+        except STORAGE_ERRORS:  # the next edit says so
+            return
+        if now == self._seen:  # so that a run that cannot be read is complained of only once
+            return
+        self._seen = now
+        if revision != session.images.revision:
             session.reload()
-        elif past_runs.round_counts(session.project) != {n: len(run.summaries) for n, run in session.runs.items()}:
+        elif rounds != {run_id: len(run.summaries) for run_id, run in session.runs.items()}:
             session.reload_run()
 
     def _find_duplicates(self) -> None:

@@ -61,8 +61,9 @@ class Picture:
     group: str | None = None
     source_id: SourceId = None
     extra: dict[str, Any] = field(default_factory=dict)
-    fingerprint: bytes = b""
+    fingerprint: bytes = b""  # empty until someone has looked at its pixels
     digest: bytes = b""
+    mark: bytes = b""  # of its file's bytes
     frame: int | None = None  # from 0, while `path` is still the video that it must be taken from
     embedded: Callable[[], bytes] | None = None  # gives the image file's bytes, while only the label file has them
     ambiguous: bool = False  # several files have the name that the label file gives

@@ -55,14 +55,22 @@ def read_image(path: Path, at_least: int | None = None, data: bytes | None = Non
     With `at_least`, a JPEG may be decoded smaller, and much faster, but with neither side under that many pixels.
     """
     with _opened(path, data) as image:
-        width, height = image.size
-        # Pillow's TIFF reader already reports the upright size.
-        if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
-            width, height = height, width
+        size = _upright_size(image)
         if at_least:
             image.draft(None, (at_least, at_least))
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image), (width, height)
+        return _to_rgb(image), size
+
+
+def upright_size(path: Path) -> tuple[int, int]:
+    with _opened(path) as image:
+        return _upright_size(image)
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    # Pillow's TIFF reader already reports it.
+    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+    return (image.height, image.width) if turned else image.size
 
 
 def _to_rgb(image: Image.Image) -> Array:

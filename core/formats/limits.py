@@ -7,6 +7,7 @@ DATASET_FILE_MEGABYTES = 1000
 IMAGE_LABEL_FILE_MEGABYTES = 100  # LabelMe embeds the image
 YAML_MEGABYTES = 5
 NESTING = 100
+IMAGES_LOOKED_AT = 20_000  # a larger import is not refused, but leaves its pixels until they are needed
 
 
 def check_nesting(depth: int) -> None:

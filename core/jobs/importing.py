@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from core.events import Monitor, Question
+from core.formats import limits
 from core.formats.dataset import SPLITS, Dataset, Problem
 from core.formats.discover import read_dataset
 from core.formats.inspection import inspect
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 _SAMPLE_FOLDER = "synthetic-sample"
 _PROBLEMS_PREVIEWED = 2000
-_MOST_IMAGES_COMPARED = 20_000  # that work grows with the square, so larger projects are compared on request
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class _Delivery:
         for picture in dataset.pictures:
             picture.split = source.split or picture.split
         if dataset.pictures:
-            inspect(dataset, monitor)
+            inspect(dataset, monitor, glancing=len(dataset.pictures) > limits.IMAGES_LOOKED_AT)
 
     def _plan_reels(self) -> list[tuple[Reel, float | None]]:
         from core.jobs.framing import reels_of
@@ -150,7 +150,9 @@ class _Delivery:
                 self._take_frames(project)
             monitor.progress("Saving the project")
             added = add_dataset(project, dataset)
-            compared = added.images and project.image_count() <= _MOST_IMAGES_COMPARED
+            compared = (
+                added.images and project.image_count() <= limits.IMAGES_LOOKED_AT
+            )  # that work grows with the square
             leaking = len(leaks.find(project, Monitor(monitor.listener)).moves) if compared else 0
             twins = near_twins(project.boxes_by_name()) if added.images else {}
             unlabelled = project.value("SELECT count(*) FROM images WHERE status = 'unlabelled'")

@@ -8,12 +8,13 @@ from core.analysis import tiling
 from core.errors import OutOfMemory, UserError
 from core.events import Monitor, Notice
 from core.jobs.continuing import continuing
-from core.project.datasets import ensure_validation
+from core.project import looks
 from core.project.past_runs import resumable, run_ids, training_lock, usable_run
 from core.project.queue import ReviewQueue
 from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
+from core.project.validation import ensure_validation, has_validation_labels
 from core.settings import BEST_DEVICE, NO_TRANSFORMER, Device, TrainSettings, suggested_minutes
 from core.wording import clock, counted
 
@@ -131,6 +132,8 @@ def _unfinished_run(project: Project) -> Run | None:
 
 
 def _trainable_labels(project: Project, monitor: Monitor) -> Snapshot:
+    if not has_validation_labels(project, held_out=False):
+        looks.complete(project, monitor)
     with project.transaction():
         held_out = ensure_validation(project)
     if held_out:

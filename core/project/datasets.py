@@ -23,8 +23,8 @@ from core.wording import counted
 _EMBEDDED_FOLDER = "embedded"
 _ROWS_AT_ONCE = 200
 # sqlite3 binds None and bool several times as slowly as text and numbers, so '' stands for NULL in these.
-_IMAGE_COLUMNS = "path, name, width, height, split, status, fingerprint, group_key, source_id, extra"
-_IMAGE_VALUES = "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))"
+_IMAGE_COLUMNS = "path, name, width, height, split, status, fingerprint, mark, group_key, source_id, extra"
+_IMAGE_VALUES = "(?, ?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''), nullif(?, ''))"
 _OBJECT_COLUMNS = "image_id, class_id, x0, y0, x1, y1, crowd, source_id, extra"
 _OBJECT_VALUES = "(?, ?, ?, ?, ?, ?, ?, nullif(?, ''), nullif(?, ''))"
 
@@ -79,7 +79,7 @@ def _add_pictures(project: Project, pictures: list[Picture]) -> tuple[dict[int, 
         path = str(picture.path)
         path = path[len(home) :].replace(os.sep, "/") if path.startswith(home) else path
         status = "labelled" if picture.labelled else "unlabelled"
-        facts = picture.split or "train", status, picture.fingerprint, picture.group or ""
+        facts = picture.split or "train", status, picture.fingerprint, picture.mark, picture.group or ""
         row = path, picture.name, *(picture.size or (0, 0)), *facts, *_origin(picture)
         if path not in statuses:
             new_rows.append(row)

@@ -9,6 +9,7 @@ from core.analysis import lookalikes
 from core.analysis.splits import Partition
 from core.events import Monitor
 from core.formats.dataset import SPLITS
+from core.project import looks
 from core.project.history import Edit
 from core.project.store import Project
 from core.wording import counted
@@ -46,6 +47,7 @@ class Leaks:
 
 def find(project: Project, monitor: Monitor) -> Leaks:
     """Images that were held out count as train: they were chosen by group already, as far as that could be."""
+    looks.complete(project, monitor)
     rows = project.db.execute(
         "SELECT id, iif(held_out, 'train', split) AS split, group_key, fingerprint FROM images"
         " WHERE status != 'unlabelled' ORDER BY id"

@@ -49,8 +49,9 @@ def relink(project: Project, folder: Path, monitor: Monitor) -> tuple[int, int]:
     found: dict[Path, StoredImage] = {}
     for image in monitor.through(lost, "Matching the images"):
         if (key := (_parts(image.location)[-1].casefold(), (image.width, image.height))) in looks:
-            own = list(project.value("SELECT fingerprint FROM images WHERE id = ?", image.id))
-            change = np.abs(looks[key] - own).mean(axis=1)
+            own, mark = project.db.execute("SELECT fingerprint, mark FROM images WHERE id = ?", (image.id,)).fetchone()
+            same_file = np.array([each.mark == mark for each in namesakes[key]])
+            change = np.where(same_file, 0, np.abs(looks[key] - list(own)).mean(axis=1) if own else np.inf)
             paths = ((row, namesakes[key][row].path) for row in np.flatnonzero(change <= _MOST_GREY_CHANGE).tolist())
             ranks = {
                 path: (_shared_tail(image.location, path), -change[row]) for row, path in paths if path not in found

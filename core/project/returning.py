@@ -20,19 +20,19 @@ def recognise(project: Project, dataset: Dataset) -> None:
     known = defaultdict(list)
     rows = project.db.execute("SELECT *, iif(held_out, 'train', split) AS origin FROM images").fetchall()
     for row in rows:
-        known[name_of(row["path"]), (row["width"], row["height"]), row["fingerprint"]].append(row)
+        for likeness in filter(None, (row["fingerprint"], row["mark"])):
+            known[name_of(row["path"]), (row["width"], row["height"]), likeness].append(row)
     paths, copies = {str(project.folder / row["path"]) for row in rows}, []
+    relinked: set[int] = set()
     for picture in dataset.pictures if rows else ():
-        twins = known.get((picture.path.name, picture.size or (0, 0), picture.fingerprint))
-        if (
-            not twins
-            or str(picture.path) in paths
-            or max(picture.fingerprint) - min(picture.fingerprint) < _LEAST_CONTRAST
-        ):
+        key, looks = (picture.path.name, picture.size or (0, 0)), picture.fingerprint
+        alike = known.get((*key, looks)) or known.get((*key, picture.mark)) or []
+        twins = [row for row in alike if row["id"] not in relinked]
+        if not twins or str(picture.path) in paths or (looks and max(looks) - min(looks) < _LEAST_CONTRAST):
             continue
         if moved := next((row for row in twins if not (project.folder / row["path"]).is_file()), None):
             project.db.execute("UPDATE images SET path = ? WHERE id = ?", (str(picture.path), moved["id"]))
-            twins.remove(moved)
+            relinked.add(moved["id"])
         elif same := next((row for row in twins if picture.split in (None, row["origin"], row["split"])), None):
             copies.append(picture.path)
             picture.path = project.folder / same["path"]

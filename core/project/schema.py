@@ -145,6 +145,7 @@ STEPS = [
     """
     CREATE TABLE home (path TEXT);  -- one row: where the project was when it was last opened
     INSERT INTO home VALUES (NULL);
+    ALTER TABLE images ADD COLUMN mark BLOB;  -- of the file's bytes. The fingerprint may be empty until it is needed.
     -- From here on, a class whose merged_into is 0 has been dropped.
     """,
 ]

@@ -8,25 +8,27 @@ from core.analysis import splits
 from core.project.store import Project
 
 
+def has_validation_labels(project: Project, held_out: bool) -> bool:
+    return project.value(
+        "SELECT EXISTS (SELECT 1 FROM images WHERE split = 'val' AND held_out = ? AND EXISTS"
+        " (SELECT 1 FROM objects WHERE image_id = images.id AND NOT crowd AND state != 'flagged'))",
+        held_out,
+    )
+
+
 def ensure_validation(project: Project) -> int:
     """Hold out training images if no validation image has a label. Returns how many were moved just now.
 
     They go back when the dataset's own validation split arrives, and are drawn again when the training set has
-    outgrown them. Call this inside a transaction.
+    outgrown them. None are drawn until every fingerprint has been taken. Call this inside a transaction.
     """
-
-    def has_labels(held_out: bool) -> bool:
-        return project.value(
-            "SELECT EXISTS (SELECT 1 FROM images JOIN objects ON image_id = images.id"
-            " WHERE split = 'val' AND held_out = ? AND NOT crowd AND state != 'flagged')",
-            held_out,
-        )
-
-    has_own = has_labels(held_out=False)
+    has_own = has_validation_labels(project, held_out=False)
+    if not has_own and project.value("SELECT 1 FROM images WHERE fingerprint = x'' AND status != 'unlabelled'"):
+        return 0
     share = project.value(
         "SELECT avg(held_out) FROM images WHERE status != 'unlabelled' AND (held_out OR split = 'train')"
     )
-    if not has_own and has_labels(held_out=True) and share >= splits.VALIDATION_SHARE / 2:
+    if not has_own and has_validation_labels(project, held_out=True) and share >= splits.VALIDATION_SHARE / 2:
         return 0
     project.db.execute("UPDATE images SET split = 'train', held_out = 0 WHERE held_out")
     if has_own:

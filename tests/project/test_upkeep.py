@@ -4,18 +4,21 @@ import shutil
 import numpy as np
 import pytest
 from builders import coco_document, imported, write_coco, write_image
-from PIL import Image
+from PIL import ExifTags, Image
 
 from core.errors import UserError
 from core.events import Monitor
+from core.formats import limits
 from core.jobs import keeping
 from core.jobs.evaluating import evaluate
 from core.jobs.exporting import export_labels
+from core.jobs.training import train
 from core.project import history, leaks, relinking
 from core.project.class_names import near_twins
 from core.project.past_runs import usable_run
 from core.project.queue import ReviewQueue
 from core.project.store import Project
+from core.settings import TrainSettings
 
 
 def change_classes(folder, *renames, drop=()):
@@ -161,3 +164,27 @@ def test_a_table_says_where_its_classes_come_from_if_that_is_in_doubt(tmp_path, 
     assert [remark in each for each in remarks] == [True] * bool(remark)
     assert "line 3: several images are called twice.jpg" in ambiguous
     assert change_classes(tmp_path / "p") == f"{name}: 1 box"
+
+
+def test_a_very_large_import_leaves_the_pixels_until_they_are_needed(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "IMAGES_LOOKED_AT", 3)
+    source = write_coco(tmp_path / "data" / "labels.json", coco_document(8))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    write_image(tmp_path / "data" / "img0.jpg", (48, 64), exif=exif)
+    noise = np.random.default_rng(0).integers(0, 255, (400, 400, 3), np.uint8)
+    Image.fromarray(noise).save(tmp_path / "data" / "img1.jpg", quality=95)
+    whole = (tmp_path / "data" / "img1.jpg").read_bytes()
+    (tmp_path / "data" / "img2.jpg").write_bytes(whole[:-5000])
+    shutil.copy(tmp_path / "data" / "img4.jpg", tmp_path / "data" / "img3.jpg")
+    sized, cut, twice = map(str, imported(tmp_path / "p", source).problems)
+    assert ("is 400×400" in sized, "truncated" in cut, "same picture as img3" in twice) == (True, True, True)
+    assert imported(tmp_path / "p", (tmp_path / "data").rename(tmp_path / "moved")).added.images == 0
+    assert "7 of 7" in keeping.relink(Monitor(), tmp_path / "p", (tmp_path / "moved").rename(tmp_path / "again"))
+    with Project(tmp_path / "p") as project:
+        assert (project.summary()["splits"], project.value("SELECT max(fingerprint) FROM images")) == (
+            {"train": 7},
+            b"",
+        )
+        train(Monitor(), project.folder, TrainSettings(epochs=1, paradigm="plain", transformer="none", input_size=96))
+        assert project.summary()["held_out_images"]

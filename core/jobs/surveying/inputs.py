@@ -1,7 +1,7 @@
 """The images and videos that a user points at."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from core.errors import UserError
@@ -35,8 +35,7 @@ class Inputs:
             videos += filter(is_video, files)
             if any(map(is_image, files)) or not any(map(is_video, files)):
                 found = read_images([path])
-                videos += (picture.path for picture in found.pictures if picture.frame is not None)
-                dataset.pictures += (replace(each, labels=[]) for each in found.pictures if each.frame is None)
+                dataset.pictures += found.pictures
                 dataset.files += found.files
         if dataset.pictures:
             inspect(dataset, monitor)
