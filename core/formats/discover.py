@@ -221,7 +221,7 @@ def _chosen(found: dict[str, Dataset], source: Source) -> Dataset:
                 f"the folder was read as {dataset.kind}. It also has {FORMATS[other].title} labels for "
                 f"{counted(with_boxes, 'image')}: name this file to import those",
             )
-    labelled = {picture.path for picture in dataset.pictures}
+    labelled = {picture.path for picture in dataset.pictures if picture.frame is not None}
     if videos := [video for video in source.having(*VIDEO_SUFFIXES) if Path(video) not in labelled]:
         dataset.report(videos[0], f"{counted(len(videos), 'video')} without labels left out: name a video to import it")
     if key != "coco":  # which lists its background images, and so leaves out the others on purpose

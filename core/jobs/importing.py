@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from core.events import Monitor, Question
 from core.formats import limits
+from core.formats.bulk import without_collecting
 from core.formats.dataset import SPLITS, Dataset, Problem
 from core.formats.discover import read_dataset
 from core.formats.inspection import inspect
@@ -174,6 +175,7 @@ def preview_import(monitor: Monitor, folder: Path, source: Source) -> Preview:
     return _Delivery(folder, source, monitor).preview()
 
 
+@without_collecting()
 def import_dataset(monitor: Monitor, folder: Path, source: Source, asking: bool = False) -> ImportReport:
     """The project is made or changed only once everything has been read; `asking`, once the preview is accepted."""
     delivery = _Delivery(folder, source, monitor)

@@ -101,7 +101,8 @@ class Ensemble:
             usual_length = self._usual_side * math.sqrt(self._spec.input_size[0] / self._spec.input_size[1])
             widest = max(frames[0].width, frames[0].height) / usual_length
             zooms = np.geomspace(1, widest, max(round(math.log2(widest)), 1) + 1) * tiling.zoom_of(self._spec.tiles)
-            choices = dict.fromkeys(round(tiling.across_for(zoom, self._spec.overlap)) for zoom in zooms)
+            # Rounded up: animals that are a little too large are found better than those that are a little too small.
+            choices = dict.fromkeys(math.ceil(tiling.across_for(zoom, self._spec.overlap) - 1e-6) for zoom in zooms)
             across = self._across[strangeness] = max(choices, key=lambda each: self._aptness(frames, each, monitor))
             monitor.emit(
                 Notice(
