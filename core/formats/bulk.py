@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from core.errors import UserError
 
@@ -43,12 +44,14 @@ def _follow_parent() -> None:
 
 
 @contextmanager
-def without_collecting() -> Iterator[None]:
-    """Millions of new objects, none in a cycle, would have the garbage collector look through them again and again."""
+def collecting(enabled: bool) -> Iterator[None]:
     was_enabled = gc.isenabled()
-    gc.disable()
+    gc.enable() if enabled else gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable() if was_enabled else gc.disable()
+
+
+# Millions of new objects, none in a cycle, would have the garbage collector look through them again and again.
+without_collecting = partial(collecting, False)

@@ -11,6 +11,7 @@ from PIL import Image
 from core.errors import UserError
 from core.events import Monitor
 from core.files import replacing
+from core.formats.bulk import collecting
 from core.formats.dataset import Dataset, Picture
 from core.formats.footage import Footage, Frame
 from core.project.store import Project
@@ -61,6 +62,7 @@ def reels_of(dataset: Dataset) -> list[Reel]:
     return reels
 
 
+@collecting(True)  # decoded frames are large, and may be in cycles
 def take_frames(project: Project, reels: list[tuple[Reel, float | None]], dataset: Dataset, monitor: Monitor) -> None:
     """Each one's labelled frames, and others at its rate if it has one, go into `dataset`."""
     names = {row[0] for row in project.db.execute("SELECT DISTINCT extra ->> 'video' FROM images")}

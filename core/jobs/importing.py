@@ -150,6 +150,8 @@ class _Delivery:
             if self._reels:
                 self._take_frames(project)
             monitor.progress("Saving the project")
+            # For this connection alone. Each id is looked up within the transaction, so checking it again is waste.
+            project.db.executescript("PRAGMA foreign_keys = OFF; PRAGMA cache_size = -200000")
             added = add_dataset(project, dataset)
             compared = (
                 added.images and project.image_count() <= limits.IMAGES_LOOKED_AT

@@ -105,10 +105,11 @@ def _carry_out(
                 raise
         # Out here, the failed attempt's tensors are no longer held by its traceback.
         monitor.emit(Notice(f"The GPU ran out of memory, so training goes on with batches of {batch_size}."))
-        if (run_id := resumable(project)) and (resumed or run_id != before):
+        if not resumed and (run_id := resumable(project)) and run_id != before:
             resumed = Run(project, run_id)
-            settings = replace(resumed.settings, device=settings.device, minutes=settings.minutes)
-            snapshot, resumed.settings = resumed.snapshot, replace(resumed.settings, batch_size=batch_size)
+            snapshot, settings = resumed.snapshot, resumed.settings
+        if resumed:
+            resumed.settings = replace(resumed.settings, batch_size=batch_size)
         settings = replace(settings, batch_size=batch_size)
     crew.agree(None)
     crew.dismiss()
