@@ -131,7 +131,7 @@ class Ensemble:
         across = (self._tiles or self._across.get(self._strangeness(image)) for image in images)
         views = (v for image, n in zip(images, across, strict=True) for v in views_of(self._spec, [image], across=n))
         seams = {number: Seams() for number in self._members}
-        for batch, inputs in self.extractor.extract(views):
+        for batch, inputs in self.extractor.extract(view._replace(exact=True) for view in views):
             monitor.check()
             found = {
                 number: seams[number].close(batch, detections_in(self._spec, member, batch, member.see(inputs)))

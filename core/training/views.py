@@ -49,6 +49,7 @@ class View(NamedTuple):
     size: Size  # of the network's input
     levelled: bool = True
     tile: Tile | None = None
+    exact: bool = False  # from every pixel of a large JPEG, as an exported model sees it; training takes a short cut
 
     @property
     def region(self) -> Tile:
@@ -81,7 +82,7 @@ class View(NamedTuple):
         return np.tile(np.divide(self.size, self.extent), 2)
 
     def pixels(self) -> Array:
-        pixels = self._cropped() if self.tile else self.image.pixels(max(self.size))
+        pixels = self._cropped() if self.tile else self.image.pixels(None if self.exact else max(self.size))
         shrinking = pixels.shape[1] > self.size[0]
         pixels = cv2.resize(pixels, self.size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
         pixels = _levelled(pixels) if self.levelled else pixels

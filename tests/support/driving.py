@@ -118,7 +118,16 @@ def choose(combo, text):
 
 def when_asked(answer):
     """Deal with the next dialog that blocks."""
-    QTimer.singleShot(50, lambda: answer(QApplication.activeModalWidget()))
+    before, deadline = QApplication.activeModalWidget(), time.monotonic() + 60
+
+    def look():
+        dialog = QApplication.activeModalWidget()
+        if dialog not in (None, before) and not isinstance(dialog, JobDialog):
+            answer(dialog)
+        elif time.monotonic() < deadline:  # on a busy machine it may take a while to come
+            QTimer.singleShot(20, look)
+
+    QTimer.singleShot(50, look)
 
 
 def answer_with(title):
