@@ -15,7 +15,8 @@ from core.jobs.detectors import detectors_of
 from core.project.past_runs import newest_run, run_ids
 from core.project.store import Project
 
-TRAIN = "train --epochs 6 --necma-rounds 1 --nlcma-rounds 1 --transformer none --input-size 192 --oa-mil --device cpu"
+# At a smaller input, training would decode the JPEG files reduced, and so see other pixels than prediction does.
+TRAIN = "train --epochs 6 --necma-rounds 1 --nlcma-rounds 1 --transformer none --input-size 256 --oa-mil --device cpu"
 
 # Each process notes what it is taught, and what it has learnt after each round.
 WITNESS = """
