@@ -86,6 +86,8 @@ def take_frames(project: Project, reels: list[tuple[Reel, float | None]], datase
 
 def _take(reel: Reel, rate: float | None, name: str, folder: Path, dataset: Dataset, monitor: Monitor) -> None:
     footage, waiting = reel.footage, dict(reel.labelled)
+    if not (rate or waiting):  # the project has its frames already
+        return
     stem = Path(name).stem
     saving: list[Future[None]] = []
     with ThreadPoolExecutor() as pool:

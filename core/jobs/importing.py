@@ -153,9 +153,8 @@ class _Delivery:
             # For this connection alone. Each id is looked up within the transaction, so checking it again is waste.
             project.db.executescript("PRAGMA foreign_keys = OFF; PRAGMA cache_size = -200000")
             added = add_dataset(project, dataset)
-            compared = (
-                added.images and project.image_count() <= limits.IMAGES_LOOKED_AT
-            )  # that work grows with the square
+            # Comparing grows with the square of the images, so larger projects are compared only on request.
+            compared = added.images and project.image_count() <= limits.IMAGES_LOOKED_AT
             leaking = len(leaks.find(project, Monitor(monitor.listener)).moves) if compared else 0
             twins = near_twins(project.boxes_by_name()) if added.images else {}
             unlabelled = project.value("SELECT count(*) FROM images WHERE status = 'unlabelled'")
