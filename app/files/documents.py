@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from core.jobs.deploying import export_model
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
@@ -20,6 +19,7 @@ from app.worker import JobDialog
 from core.errors import EXPECTED_ERRORS, explain
 from core.formats.images import is_image
 from core.jobs.adopting import Adopted
+from core.jobs.deploying import export_model
 from core.jobs.exporting import export_suspects
 from core.jobs.importing import ImportReport, create_sample
 from core.jobs.noising import NoiseReport
