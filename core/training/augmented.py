@@ -18,7 +18,7 @@ from core.models.detector import Inputs
 from core.models.spec import Size
 from core.models.targets import Targets
 from core.training.crew import Crew
-from core.training.features import Extractor, in_batches
+from core.training.extraction import Extractor, in_batches
 from core.training.feed import Examples, Feed, Placed
 from core.training.views import PHOTO_MEAN, View
 

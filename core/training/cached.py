@@ -15,7 +15,8 @@ from core.models.memory import Memory
 from core.models.spec import STRIDES, ModelSpec
 from core.models.targets import Targets
 from core.training.crew import Crew
-from core.training.features import Extractor, FeatureCache, in_batches, room_for
+from core.training.extraction import Extractor, in_batches
+from core.training.features import FeatureCache, room_for
 from core.training.feed import Examples, Feed, Placed
 from core.training.views import View
 from core.training.warps import UNWARPED, Warp

@@ -12,7 +12,7 @@ from core.models.detector import Inputs
 from core.models.memory import Memory
 from core.models.targets import Targets
 from core.training.crew import Crew
-from core.training.features import Extractor
+from core.training.extraction import Extractor
 from core.training.paradigms import Lesson
 from core.training.views import View
 from core.training.warps import UNWARPED, Warp

@@ -18,7 +18,7 @@ from core.project.runs import Run
 from core.project.store import StoredImage
 from core.settings import TRIAL_FRAMES
 from core.training import checkpoints, devices
-from core.training.features import Extractor
+from core.training.extraction import Extractor
 from core.training.views import View
 from core.wording import counted
 

@@ -23,7 +23,7 @@ from core.training.bookmarks import Bookmark
 from core.training.budget import Costs
 from core.training.cached import NoRoom
 from core.training.crew import Crew
-from core.training.features import in_batches
+from core.training.extraction import in_batches
 from core.training.feed import Examples, Store, Supply
 from core.training.inference import detections_in
 from core.training.paradigms import Lesson

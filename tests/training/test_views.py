@@ -14,7 +14,8 @@ from core.training import augmented
 from core.training.augmented import AugmentedSupply
 from core.training.cached import CachedSupply
 from core.training.crew import Crew
-from core.training.features import Extractor, FeatureCache, in_batches
+from core.training.extraction import Extractor, in_batches
+from core.training.features import FeatureCache
 from core.training.feed import Examples
 from core.training.inference import views_of
 from core.training.paradigms import Lesson
