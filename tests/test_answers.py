@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from collections import Counter
 
 import numpy as np
@@ -13,7 +14,7 @@ from videos import write_video
 from core.analysis import counting
 from core.boxes import Boxes
 from core.errors import UserError
-from core.events import Monitor
+from core.events import Monitor, Notice
 from core.formats.footage import Footage
 from core.jobs.borrowing import borrow_model
 from core.jobs.surveying.counting import count
@@ -88,6 +89,20 @@ def test_a_video_gives_detections_an_annotated_copy_and_maxn_with_its_frame(trai
     assert np.argmax(painted) == 3
     with pytest.raises(UserError, match="never changed"):
         predict(Monitor(), trained, [video], tmp_path / "x.json", CPU, annotated=video, overwrite=True)
+
+
+def test_an_image_that_fails_only_when_decoded_is_reported_and_is_not_empty_water(trained, tmp_path):
+    (dive := tmp_path / "dive").mkdir()
+    with Project(trained) as project:
+        for name in ("a.jpg", "b.jpg"):
+            Image.fromarray(project.image(1).pixels()).save(dive / name)
+    os.truncate(dive / "a.jpg", 2000)
+    events = []
+    predict(Monitor(events.append), trained, [dive], tmp_path / "found.json", CPU)
+    assert any("a.jpg: the image cannot be read" in each.text for each in events if isinstance(each, Notice))
+    found = json.loads((tmp_path / "found.json").read_text())
+    assert [(image["id"], image["file_name"]) for image in found["images"]] == [(1, "b.jpg")]
+    assert {each["image_id"] for each in found["annotations"]} == {1}
 
 
 def test_another_project_s_model_suggests_and_counts_where_there_is_no_label(trained, tmp_path):

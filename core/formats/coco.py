@@ -2,12 +2,14 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from core.boxes import Corners, to_xywh
+from core.boxes import Boxes, Corners, area, to_xywh
 from core.errors import UserError
 from core.events import Monitor
 from core.files import replacing
@@ -21,6 +23,12 @@ from core.formats.text import read_text, tidy
 _GROUP_FIELDS = ("scene", "video_id", "video", "seq_id", "sequence")
 _IMAGE_FIELDS = {"id", "file_name", "path", "width", "height", "split", "group"}
 _ANNOTATION_FIELDS = {"id", "image_id", "category_id", "bbox", "iscrowd", "score"}
+_OUR_OPENING = '{"info": {"description": "Written by SWIPENET Studio"}'
+_DETECTION = (
+    '{"id": %d, "image_id": %s, "category_id": %s, "bbox": [%.2f, %.2f, %.2f, %.2f], "area": %.2f, "iscrowd": 0, '
+    '"score": %.5f}'
+)
+_AT_ONCE = 20_000  # annotations
 
 Record = dict[str, Any]
 
@@ -143,33 +151,54 @@ def corners_in(record: Record) -> Corners:
 
 
 def write(dataset: Dataset, path: Path, monitor: Monitor | None = None) -> None:
-    """`file_name` stays as it was imported; `path` leads from the written file to the image."""
-    class_ids = dict(zip(dataset.classes, export_ids(list(dataset.classes.values())), strict=True))
-    image_ids = export_ids([picture.source_id for picture in dataset.pictures])
+    class_ids, image_ids = _ids_of(dataset)
     label_ids = iter(export_ids([label.source_id for picture in dataset.pictures for label in picture.labels]))
-    resolved, pictures = path.resolve(), (monitor or Monitor()).through(dataset.pictures, "Writing labels")
-    images, annotations = [], []
-    for image_id, picture in zip(image_ids, pictures, strict=True):
-        width, height = picture.size or (0, 0)
-        images.append(
-            {"id": image_id, "file_name": picture.name, "path": route(picture.path, resolved)}
-            | {"width": width, "height": height}
-            | picture.extra
-            | {key: value for key, value in (("split", picture.split), ("group", picture.group)) if value}
-        )
-        for label in picture.labels:
-            box = to_xywh(label.corners)
-            annotations.append(
-                {"id": next(label_ids), "image_id": image_id, "category_id": class_ids[label.class_name], "bbox": box}
-                | {"area": round(box[2] * box[3], 2), "iscrowd": int(label.crowd)}
-                | label.extra
-                | ({} if label.score is None else {"score": round(label.score, 5)})
-            )
-    document = {
-        "info": {"description": "Written by SWIPENET Studio"},
-        "images": images,
-        "annotations": annotations,
-        "categories": [{"id": class_id, "name": name} for name, class_id in class_ids.items()],
-    }
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(document), "utf-8")
+    pictures = (monitor or Monitor()).through(dataset.pictures, "Writing labels")
+    annotations = (
+        {"id": next(label_ids), "image_id": image_id, "category_id": class_ids[label.class_name], "bbox": box}
+        | {"area": round(box[2] * box[3], 2), "iscrowd": int(label.crowd)}
+        | label.extra
+        for image_id, picture in zip(image_ids, pictures, strict=True)
+        for label in picture.labels
+        for box in [to_xywh(label.corners)]
+    )
+    _write(dataset, (json.dumps(some)[1:-1] for some in batched(annotations, _AT_ONCE, strict=False)), path)
+
+
+def write_detections(dataset: Dataset, detections: Boxes, path: Path, monitor: Monitor) -> None:
+    """Their image and class ids are places in `dataset`. They may be millions, so none becomes an object."""
+    class_ids, image_ids = _ids_of(dataset)
+    classes, images = (np.array(list(map(json.dumps, ids)), object) for ids in (class_ids.values(), image_ids))
+
+    def annotations() -> Iterator[str]:
+        for start in range(0, len(detections), _AT_ONCE):
+            monitor.progress("Writing the detections", start / len(detections))
+            some = detections[start : start + _AT_ONCE]
+            ids = np.arange(len(some)) + start + 1, images[some.image_ids], classes[some.class_ids]
+            columns = *ids, *some.xyxy[:, :2].T, *some.sizes.T, area(some.xyxy), some.scores
+            yield ", ".join(map(_DETECTION.__mod__, zip(*(each.tolist() for each in columns), strict=True)))
+
+    _write(dataset, annotations(), path)
+
+
+def _ids_of(dataset: Dataset) -> tuple[dict[str, int | str], list[int | str]]:
+    """Of its classes, and of its images."""
+    class_ids = dict(zip(dataset.classes, export_ids(list(dataset.classes.values())), strict=True))
+    return class_ids, export_ids([picture.source_id for picture in dataset.pictures])
+
+
+def _write(dataset: Dataset, annotations: Iterable[str], path: Path) -> None:
+    """`annotations` come as JSON, many at a time. `file_name` stays as it was imported; `path` leads to the image."""
+    (class_ids, image_ids), resolved = _ids_of(dataset), path.resolve()
+    images = [
+        {"id": image_id, "file_name": picture.name, "path": route(picture.path, resolved)}
+        | dict(zip(("width", "height"), picture.size or (0, 0), strict=True))
+        | picture.extra
+        | {key: value for key, value in (("split", picture.split), ("group", picture.group)) if value}
+        for image_id, picture in zip(image_ids, dataset.pictures, strict=True)
+    ]
+    categories = [{"id": class_id, "name": name} for name, class_id in class_ids.items()]
+    with replacing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.write(f'{_OUR_OPENING}, "images": {json.dumps(images)}, "annotations": [')
+        file.writelines(", " * bool(number) + text for number, text in enumerate(annotations))
+        file.write(f'], "categories": {json.dumps(categories)}}}')

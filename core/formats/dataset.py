@@ -44,7 +44,6 @@ class Label:
     place: str = ""
     source_id: SourceId = None
     crowd: bool = False
-    score: float | None = None
     extra: dict[str, Any] = field(default_factory=dict)  # fields that only pass through to exports
 
 

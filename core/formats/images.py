@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -14,6 +15,7 @@ from core.formats import limits
 from core.formats.folders import suffix_of, walk
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
+MISSING = "the image file is missing"
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 _TURNS = range(2, 9)  # EXIF orientations other than upright
 _QUARTER_TURNS = (5, 6, 7, 8)  # those that swap width and height
@@ -31,13 +33,13 @@ class UnreadableImage(UserError):
 
 
 @contextmanager
-def _opened(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
+def _opened(path: Path, file: BinaryIO | None = None) -> Iterator[Image.Image]:
     try:
-        with Image.open(path if data is None else BytesIO(data), formats=_FORMATS) as image:
+        with Image.open(file or path, formats=_FORMATS) as image:
             check_pixels(*image.size)
             yield image
     except FileNotFoundError:
-        raise UnreadableImage(path, "the image file is missing") from None
+        raise UnreadableImage(path, MISSING) from None
     except UnidentifiedImageError:
         raise UnreadableImage(path, "this is not a JPEG, PNG, TIFF, BMP or WebP image") from None
     except (OSError, ValueError, SyntaxError) as error:
@@ -49,12 +51,12 @@ def check_pixels(width: int, height: int) -> None:
         raise ValueError(f"it is {width}×{height}, and the limit is {limits.MEGAPIXELS} million pixels")
 
 
-def read_image(path: Path, at_least: int | None = None, data: bytes | None = None) -> tuple[Array, tuple[int, int]]:
-    """Upright 8-bit RGB pixels, and the upright image's full width and height. `data` stands for the file's contents.
+def read_image(path: Path, at_least: int | None = None, file: BinaryIO | None = None) -> tuple[Array, tuple[int, int]]:
+    """Upright 8-bit RGB pixels, and the upright image's full width and height. `file` is read in place of `path`.
 
     With `at_least`, a JPEG may be decoded smaller, and much faster, but with neither side under that many pixels.
     """
-    with _opened(path, data) as image:
+    with _opened(path, file) as image:
         size = _upright_size(image)
         if at_least:
             image.draft(None, (at_least, at_least))
@@ -62,8 +64,8 @@ def read_image(path: Path, at_least: int | None = None, data: bytes | None = Non
         return _to_rgb(image), size
 
 
-def upright_size(path: Path) -> tuple[int, int]:
-    with _opened(path) as image:
+def upright_size(path: Path, file: BinaryIO | None = None) -> tuple[int, int]:
+    with _opened(path, file) as image:
         return _upright_size(image)
 
 
@@ -96,7 +98,7 @@ def upright_file(path: Path) -> tuple[bytes, str]:
 
 
 def suffix_for(contents: bytes) -> str:
-    with _opened(Path(), contents) as image:
+    with _opened(Path(), BytesIO(contents)) as image:
         return _suffix_of(image)
 
 

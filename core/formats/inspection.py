@@ -11,7 +11,7 @@ from core.events import Monitor
 from core.formats.bulk import in_parallel, without_collecting
 from core.formats.dataset import Dataset, Label, Picture
 from core.formats.folders import folder_resolver, name_of
-from core.formats.measuring import glance, measure
+from core.formats.measuring import Look, measure
 
 _PROGRESS_STEPS = 200
 # Roboflow names its copies of one picture, and its frames of one video, after the original.
@@ -19,15 +19,13 @@ _ROBOFLOW_NAME = re.compile(r"(.+_(?:mov|mp4|avi|mkv)(?=-\d+_[a-z]+\.rf\.)|.+(?=
 
 
 @without_collecting()
-def inspect(dataset: Dataset, monitor: Monitor, glancing: bool = False) -> None:
+def inspect(dataset: Dataset, monitor: Monitor, look: Look = measure) -> None:
     """Drop and report what cannot be used, and leave every box in pixels, in order and inside its image."""
     pictures = _without_repeats(dataset)
     dataset.pictures = []
     first_with: dict[bytes, Picture] = {}
     step = min(len(pictures) // _PROGRESS_STEPS + 1, 64)
-    with closing(
-        in_parallel(glance if glancing else measure, [(path, picture.embedded) for path, picture in pictures.items()])
-    ) as results:
+    with closing(in_parallel(look, [(path, picture.embedded) for path, picture in pictures.items()])) as results:
         for done, ((path, picture), measured) in enumerate(zip(pictures.items(), results, strict=True)):
             if done % step == 0:
                 monitor.progress(f"Checking {len(pictures):,} images", done / len(pictures))

@@ -11,6 +11,7 @@ from core.formats.bulk import without_collecting
 from core.formats.dataset import SPLITS, Dataset, Problem
 from core.formats.discover import read_dataset
 from core.formats.inspection import inspect
+from core.formats.measuring import glance, measure
 from core.formats.sample.survey import FRAMES, write_survey
 from core.formats.text import DEFAULT_ENCODING
 from core.formats.video import IMPORT_RATE, check_rate
@@ -100,7 +101,7 @@ class _Delivery:
         for picture in dataset.pictures:
             picture.split = source.split or picture.split
         if dataset.pictures:
-            inspect(dataset, monitor, glancing=len(dataset.pictures) > limits.IMAGES_LOOKED_AT)
+            inspect(dataset, monitor, glance if len(dataset.pictures) > limits.IMAGES_LOOKED_AT else measure)
 
     def _plan_reels(self) -> list[tuple[Reel, float | None]]:
         from core.jobs.framing import reels_of

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from builders import write_image
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
 from core.formats.images import UnreadableImage, read_image
+from core.formats.measuring import measure, skim
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
@@ -16,6 +17,16 @@ def test_exif_rotation_is_applied_to_pixels_and_size(tmp_path, suffix):
     pixels, size = read_image(tmp_path / f"a{suffix}")
     assert (size, pixels.shape) == ((40, 80), (80, 40, 3))
     assert pixels[:35].min() > 240 > 15 > pixels[45:].max()
+    assert {look((str(tmp_path / f"a{suffix}"), None))[0] for look in (measure, skim)} == {size}
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".bmp"])
+def test_skimming_gives_the_size_without_decoding(tmp_path, monkeypatch, suffix):
+    subject = str(write_image(tmp_path / f"a{suffix}", (300, 200))), None
+    size, *_, mark = measure(subject)
+    monkeypatch.delattr("core.formats.measuring.measure")
+    monkeypatch.delattr(ImageFile.ImageFile, "load_prepare")
+    assert skim(subject)[::3] == (size, mark)
 
 
 @pytest.mark.parametrize(("mode", "name"), [("L", "a.png"), ("RGBA", "a.png"), ("CMYK", "a.jpg"), ("P", "海 é.BMP")])
@@ -43,3 +54,4 @@ def test_bad_files_name_their_cause(tmp_path):
     for name, cause in (("cut.jpg", "truncated"), ("text.png", "not a JPEG"), ("gone.jpg", "missing")):
         with pytest.raises(UnreadableImage, match=cause):
             read_image(tmp_path / name, at_least=64)
+        assert cause in measure((str(tmp_path / name), None))

@@ -51,7 +51,7 @@ def count(
         if run and inputs:
             survey = Survey(run, found, method, monitor)
             animals = Boxes.join(counted_among(batch, least) for batch in survey.detections())
-            spots = {row: _spot(each.path, each.extra, DETECTIONS) for row, each in enumerate(survey.pictures)}
+            spots = {row: _spot(each.path, each.extra, DETECTIONS) for row, each in survey.pictures.items()}
         else:
             spots, animals = _on_own_images(project, run, least, method, monitor)
         names = project.classes()
@@ -62,7 +62,8 @@ def count(
             names = {class_id: name for class_id, name in names.items() if name not in unlearnt}
         if not names:
             raise UserError("There is no class to count.")
-    counts = tally(animals[np.isin(animals.class_ids, list(names))], np.array(list(spots)), np.array(list(names)))
+    animals = animals[np.isin(animals.class_ids, list(names))].on_images(list(spots))
+    counts = tally(animals, np.array(list(spots)), np.array(list(names)))
     census = Census(
         list(names.values()), [least[class_id] for class_id in names if least], list(spots.values()), counts
     )

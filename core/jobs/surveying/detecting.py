@@ -53,23 +53,24 @@ class _Still(StoredImage):
 
 
 class Survey:
-    """`pictures` grows with each video's frames. A detection's image id is its picture's row there."""
+    """`pictures` has those that were looked at, by the image ids of their detections, once `detections` has ended."""
 
     def __init__(self, run: Run, inputs: Inputs, method: Method, monitor: Monitor, easel: Easel | None = None) -> None:
-        self.pictures = list(inputs.pictures)
+        self.pictures = dict(enumerate(inputs.pictures))
         self._run, self._videos, self._method, self._monitor, self._easel = run, inputs.videos, method, monitor, easel
 
     def detections(self) -> Iterator[Boxes]:
         """Batch by batch."""
         images = [
             StoredImage(row, str(picture.path), picture.name, *(picture.size or (0, 0)), "test", "unlabelled")
-            for row, picture in enumerate(self.pictures)
+            for row, picture in self.pictures.items()
         ]
         with detectors_of(self._run, self._method.device, self._monitor, tiles=self._method.tiles) as detectors:
             if images:
                 yield from (self._run.fuse(found) for _, found in detectors.detect_each(images, self._monitor))
-            for error in detectors.extractor.unreadable.values():
-                raise error  # it could be read a moment ago, and must not count as empty water
+            unreadable = dict(sorted(detectors.extractor.unreadable.items()))
+            for error in unreadable.values():
+                self._monitor.emit(Notice(f"{error}; skipped"))
             for name, path in self._videos.items():
                 try:
                     yield from self._on_video(name, path, detectors)
@@ -77,8 +78,11 @@ class Survey:
                     if len(self._videos) == 1 and not images:
                         raise
                     self._monitor.emit(Notice(str(error)))
+        for row in unreadable:  # or it would count as empty water
+            del self.pictures[row]
         if not self.pictures:
-            raise UserError("None of the videos could be read.")
+            causes = map(str, list(unreadable.values())[:1])
+            raise UserError("\n".join([f"None of the {'images' if images else 'videos'} could be read.", *causes]))
 
     def _on_video(self, name: str, path: Path, detectors: Ensemble) -> Iterator[Boxes]:
         from core.formats.footage import Footage
@@ -96,7 +100,9 @@ class Survey:
                 for frame, still in zip(batch, stills, strict=True):
                     place = {"video": name, "frame": frame.number, "time": frame.time}
                     size = still.width, still.height
-                    self.pictures.append(Picture(path, f"{path.stem}-{frame.number:06}.jpg", size=size, extra=place))
+                    self.pictures[still.id] = Picture(
+                        path, f"{path.stem}-{frame.number:06}.jpg", size=size, extra=place
+                    )
                     if paint:
                         paint(still.rgb, frame.time, found.on_images(still.id))
                 yield found

@@ -10,6 +10,7 @@ from core.formats.dataset import Dataset, Picture
 from core.formats.discover import read_images
 from core.formats.images import files_under, is_image
 from core.formats.inspection import inspect
+from core.formats.measuring import skim
 from core.formats.video import is_video
 from core.project.store import Project, is_project
 
@@ -22,7 +23,7 @@ class Inputs:
 
     @classmethod
     def at(cls, paths: list[Path], monitor: Monitor) -> Inputs:
-        """A folder means every image and video under it, and a project its images."""
+        """A folder means every image and video under it, and a project its images. No pixel is decoded yet."""
         dataset, videos = Dataset(), list[Path]()
         for path in map(Path.resolve, paths):
             if not path.exists():
@@ -38,7 +39,7 @@ class Inputs:
                 dataset.pictures += found.pictures
                 dataset.files += found.files
         if dataset.pictures:
-            inspect(dataset, monitor)
+            inspect(dataset, monitor, skim)
         elif not videos:
             raise UserError(f"No images or videos were found in {', '.join(map(str, paths))}.")
         for problem in dataset.problems:

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from core.boxes import Boxes, Corners, to_xywh
+import numpy as np
+
+from core.boxes import Boxes
 from core.errors import UserError
 from core.events import Monitor
 from core.formats import coco
-from core.formats.dataset import Dataset, Label, Picture
+from core.formats.dataset import FRAME_FIELDS, Dataset
 from core.formats.tables import write_csv
 from core.jobs.exporting import output_kind
 from core.jobs.surveying.detecting import Easel, Method, Survey
@@ -20,8 +23,6 @@ from core.project.past_runs import usable_run
 from core.project.runs import Run
 from core.project.store import Project
 from core.wording import counted
-
-PLACE = ("video", "frame", "time")
 
 
 def predict(
@@ -37,7 +38,7 @@ def predict(
     """`annotated` is an .mp4 file for the copy of one video, or a folder for those of any number."""
     kind = output_kind(out)
     with Project(folder) as project:
-        run, names = usable_run(project, method.run_id, trained=True), project.classes()
+        run = usable_run(project, method.run_id, trained=True)
         found = Inputs.at(inputs, monitor)
         copies = _copies(found, annotated) if annotated else {}
         for path in (out, *copies.values()):
@@ -45,31 +46,34 @@ def predict(
             project.check_writable(path, overwrite)
         survey = Survey(run, found, method, monitor, _easel(run, copies, min_score, monitor) if copies else None)
         detections = Boxes.join(batch[batch.scores >= min_score] for batch in survey.detections())
-        dataset = Dataset(class_source_ids(project), survey.pictures)
-    monitor.progress("Writing the detections")
-    rows = _rows(detections, dataset.pictures, names)
-    if kind == ".json":
-        for picture, name, corners, score in rows:
-            picture.labels.append(Label(name, corners, score=score))
-        coco.write(dataset, out)
-    else:
-        place = PLACE * any("video" in picture.extra for picture in dataset.pictures)
-        cells = (
-            (str(picture.path), name, round(score, 4), *to_xywh(corners), *map(picture.extra.get, place))
-            for picture, name, corners, score in rows
-        )
-        write_csv(out, ("image", "class", "score", "x", "y", "width", "height", *place), cells)
+        dataset, names = Dataset(class_source_ids(project), list(survey.pictures.values())), project.classes()
+    # A frame may have failed in only some of its tiles, and the window may have dropped a class meanwhile.
+    detections = detections[np.isin(detections.class_ids, list(names))].on_images(list(survey.pictures))
+    detections = detections[np.argsort(detections.image_ids, kind="stable")]
+    placed = replace(
+        detections,
+        xyxy=detections.xyxy.round(2),
+        image_ids=np.searchsorted(list(survey.pictures), detections.image_ids),
+        class_ids=np.searchsorted(list(names), detections.class_ids),
+    )
+    (coco.write_detections if kind == ".json" else _write_table)(dataset, placed, out, monitor)
     written = f"Wrote {counted(len(detections), 'detection')} on {counted(len(dataset.pictures), 'image')} to {out}"
     return written + f", and the annotated video to {annotated}" * bool(copies)
 
 
-def _rows(
-    found: Boxes, pictures: list[Picture], names: dict[int, str]
-) -> Iterator[tuple[Picture, str, Corners, float]]:
-    for image, class_id, corners, score in zip(
-        found.image_ids, found.class_ids, found.xyxy.round(2), found.scores, strict=True
-    ):
-        yield pictures[image], names[class_id], tuple(corners.tolist()), float(score)
+def _write_table(dataset: Dataset, detections: Boxes, out: Path, monitor: Monitor) -> None:
+    """The detections' image and class ids are places in `dataset`."""
+    names, place = list(dataset.classes), FRAME_FIELDS * any("video" in each.extra for each in dataset.pictures)
+    numbers = np.column_stack([detections.scores.round(4), detections.xyxy[:, :2], detections.sizes.round(2)])
+
+    def cells() -> Iterator[tuple[object, ...]]:
+        for image, rows in monitor.through(list(detections.rows_by_image()), "Writing the detections"):
+            picture = dataset.pictures[image]
+            path, origin = str(picture.path), list(map(picture.extra.get, place))
+            for class_place, own in zip(detections.class_ids[rows].tolist(), numbers[rows].tolist(), strict=True):
+                yield path, names[class_place], *own, *origin
+
+    write_csv(out, ("image", "class", "score", "x", "y", "width", "height", *place), cells())
 
 
 def _copies(inputs: Inputs, annotated: Path) -> dict[str, Path]:
