@@ -13,7 +13,7 @@ from app.worker import ProgressBar, Worker
 from core.events import Event, Progress, Question
 from core.formats.text import DEFAULT_ENCODING
 from core.formats.video import IMPORT_RATE
-from core.jobs.importing import ImportReport, Preview, Source, import_dataset
+from core.jobs.importing import ImportReport, ImportRequest, Preview, import_dataset
 from core.jobs.process import Failed, Outcome, Succeeded
 from core.wording import counted
 
@@ -36,7 +36,7 @@ class ImportDialog(QDialog):
             opening,
         )
         self._worker: Worker | None = None
-        self._source: Source | None = None
+        self._source: ImportRequest | None = None
         self.summary, self._problem_count = text(wrap=True), text(role="heading")
         self.classes = Table({"Class": "", "Boxes": "", "Perhaps the same as": "The Classes menu can merge them"})
         self.problems = QPlainTextEdit(readOnly=True)
@@ -85,7 +85,7 @@ class ImportDialog(QDialog):
         self._pause.start()
 
     def _look(self) -> None:
-        source = Source(
+        source = ImportRequest(
             self._path,
             self.split.currentData(),
             path_in(self.images) if self.images.text().strip() else None,

@@ -34,9 +34,9 @@ def import_(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be imported.")] = False,
 ) -> None:
     """Add a dataset or videos to a project, which is made if need be."""
-    from core.jobs.importing import Source, import_dataset, preview_import
+    from core.jobs.importing import ImportRequest, import_dataset, preview_import
 
-    chosen = Source(source, split, images, encoding, rate)
+    chosen = ImportRequest(source, split, images, encoding, rate)
     if dry_run:
         preview = run(lambda monitor: preview_import(monitor, project, chosen))
         for problem in preview.problems:

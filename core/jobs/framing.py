@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from PIL import Image
@@ -28,7 +29,7 @@ class Reel:
     footage: Footage
     labelled: dict[int, Picture]  # by frame
 
-    @property
+    @cached_property
     def folder(self) -> str:
         """By content, so that a video is known again after it has been moved or renamed."""
         with self.footage.path.open("rb") as file:

@@ -29,7 +29,7 @@ _PROBLEMS_PREVIEWED = 2000
 
 
 @dataclass(frozen=True)
-class Source:
+class ImportRequest:
     path: Path
     split: str | None = None
     image_folder: Path | None = None
@@ -89,7 +89,7 @@ def _about_twins(twins: dict[str, str]) -> list[str]:
 class _Delivery:
     """A source, read and checked. Nothing is written before `store`."""
 
-    def __init__(self, folder: Path, source: Source, monitor: Monitor) -> None:
+    def __init__(self, folder: Path, source: ImportRequest, monitor: Monitor) -> None:
         check_free(folder)
         check_rate(source.rate)
         monitor.progress("Reading labels")
@@ -173,12 +173,12 @@ class _Delivery:
         self._dataset.pictures += frames.pictures
 
 
-def preview_import(monitor: Monitor, folder: Path, source: Source) -> Preview:
+def preview_import(monitor: Monitor, folder: Path, source: ImportRequest) -> Preview:
     return _Delivery(folder, source, monitor).preview()
 
 
 @without_collecting()
-def import_dataset(monitor: Monitor, folder: Path, source: Source, asking: bool = False) -> ImportReport:
+def import_dataset(monitor: Monitor, folder: Path, source: ImportRequest, asking: bool = False) -> ImportReport:
     """The project is made or changed only once everything has been read; `asking`, once the preview is accepted."""
     delivery = _Delivery(folder, source, monitor)
     if asking:
@@ -193,7 +193,7 @@ def create_sample(monitor: Monitor, folder: Path, frames: int = FRAMES, seed: in
         if is_sample(folder) and project.image_count():
             return ImportReport(project.folder, Added(0, 0, project.image_count(), 0), 0, [], {})
     survey = write_survey(folder.resolve() / _SAMPLE_FOLDER, monitor, frames, seed)
-    return import_dataset(monitor, folder, Source(survey))
+    return import_dataset(monitor, folder, ImportRequest(survey))
 
 
 def is_sample(folder: Path) -> bool:

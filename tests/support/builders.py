@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from core.events import Monitor
-from core.jobs.importing import Source, import_dataset
+from core.jobs.importing import ImportRequest, import_dataset
 
 
 def write_image(path, size=(64, 48), **options):
@@ -40,4 +40,4 @@ def write_coco(path, document=None):
 
 
 def imported(folder, source, **options):
-    return import_dataset(Monitor(), folder, Source(source, **options))
+    return import_dataset(Monitor(), folder, ImportRequest(source, **options))

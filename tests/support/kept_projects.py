@@ -15,7 +15,7 @@ from videos import write_video
 
 from core.events import Monitor
 from core.jobs import keeping
-from core.jobs.importing import Source, create_sample, import_dataset
+from core.jobs.importing import ImportRequest, create_sample, import_dataset
 from core.jobs.surveying.detecting import Method
 from core.jobs.surveying.predicting import predict
 from core.jobs.training import train
@@ -66,7 +66,7 @@ def _random_trunk(folder):
 
 def _build(folder, work):
     create_sample(Monitor(), folder, frames=12)
-    import_dataset(Monitor(), folder, Source(write_video(work / "dive.mp4")))
+    import_dataset(Monitor(), folder, ImportRequest(write_video(work / "dive.mp4")))
     network = {"trunk": _random_trunk(work / "trunk"), "transformer": "none", "input_size": 128, "tiles": 2}
     train(Monitor(), folder, TrainSettings(epochs=10, necma_rounds=1, nlcma_rounds=0, device="cpu", **network))
     shutil.rmtree(folder / "cache")
