@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
 
+import numpy as np
+
 from core.analysis.ensemble import suppress
 from core.boxes import Boxes
 from core.errors import UserError
@@ -23,15 +25,22 @@ def add(project: Project, name: str) -> int:
         return project.insert("classes", {"name": _claimed(Edit(project), name)})
 
 
-def ids_by_name(project: Project) -> dict[str, int]:
-    """The class that a label file means by each name that a class has or had; DROPPED for one that was dropped."""
-    survivors = project.surviving_classes().tolist()
+def bearers(project: Project) -> dict[str, list[int]]:
+    """For each name that a class has or had, the classes that have borne it, the latest last."""
     renamed = (
         "SELECT before ->> 'name', row_id FROM changes JOIN edits ON edits.id = edit_id"
         " WHERE table_name = 'classes' AND NOT undone AND before ->> 'name' NOTNULL ORDER BY changes.id"
     )
-    named = chain(project.db.execute(renamed), project.db.execute("SELECT name, id FROM classes"))
-    return {name: survivors[class_id] for name, class_id in named}
+    found: dict[str, list[int]] = {}
+    for name, class_id in chain(project.db.execute(renamed), project.db.execute("SELECT name, id FROM classes")):
+        found.setdefault(name, []).append(class_id)
+    return found
+
+
+def ids_by_name(project: Project) -> dict[str, int]:
+    """Today's class for each of those names; DROPPED for one that was dropped."""
+    survivors = project.surviving_classes().tolist()
+    return {name: survivors[class_ids[-1]] for name, class_ids in bearers(project).items()}
 
 
 def rename(edit: Edit, class_id: int, name: str) -> None:
@@ -90,7 +99,9 @@ def tidy(edit: Edit, names: Mapping[int, str | None], monitor: Monitor) -> None:
 
 def as_merged(project: Project, detections: Boxes) -> Boxes:
     """In today's classes. An animal that was detected as both of two merged classes counts once."""
-    class_ids = project.surviving_classes()[detections.class_ids]
-    if (class_ids == detections.class_ids).all():
+    today = replace(detections, class_ids=project.surviving_classes()[detections.class_ids])
+    # Image by image, so that what becomes of one does not depend on those that come with it.
+    changed = np.isin(today.image_ids, today.image_ids[today.class_ids != detections.class_ids])
+    if not changed.any():
         return detections
-    return suppress(replace(detections, class_ids=class_ids)[class_ids != DROPPED])
+    return Boxes.join([today[~changed], suppress(today[changed & (today.class_ids != DROPPED)])])

@@ -14,7 +14,7 @@ from core.formats.bulk import without_collecting
 from core.formats.dataset import Dataset, Label, Picture, SourceId
 from core.formats.folders import as_prefix, folder_resolver
 from core.formats.images import suffix_for
-from core.project import classes, history, returning
+from core.project import classes, history, returning, reused_names
 from core.project.edits import SHAPE_FIELDS
 from core.project.store import Project, corners_of
 from core.project.validation import ensure_validation
@@ -47,8 +47,9 @@ def add_dataset(project: Project, dataset: Dataset) -> Added:
                 class_ids[name] = project.insert("classes", {"name": name, "source_id": source_id})
         returning.recognise(project, dataset)
         added, kept = _add_pictures(project, dataset.pictures)
+        class_ids |= reused_names.meanings(project, dataset, kept)
         if kept:
-            returning.report_differences(project, dataset, kept)
+            returning.report_differences(project, dataset, kept, class_ids)
         boxes = _add_labels(project, added, class_ids)
         if classes.DROPPED in class_ids.values():
             _report_dropped(dataset, list(added.values()), class_ids)

@@ -12,6 +12,7 @@ from core.formats.dataset import SPLITS
 from core.project import looks
 from core.project.history import Edit
 from core.project.store import Project
+from core.project.validation import OWN_SPLIT
 from core.wording import counted
 
 TITLE = "regroup near-duplicates"
@@ -49,8 +50,7 @@ def find(project: Project, monitor: Monitor) -> Leaks:
     """Images that were held out count as train: they were chosen by group already, as far as that could be."""
     looks.complete(project, monitor)
     rows = project.db.execute(
-        "SELECT id, iif(held_out, 'train', split) AS split, group_key, fingerprint FROM images"
-        " WHERE status != 'unlabelled' ORDER BY id"
+        f"SELECT id, {OWN_SPLIT} AS split, group_key, fingerprint FROM images WHERE status != 'unlabelled' ORDER BY id"
     ).fetchall()
     sizes = Counter(row["split"] for row in rows)
     if len(sizes) < 2:

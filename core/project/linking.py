@@ -13,6 +13,7 @@ from core.boxes import Boxes
 from core.errors import UserError
 from core.formats.predictions import Predictions
 from core.project.store import Project
+from core.project.validation import OWN_SPLIT
 
 Index = dict[str, list[Row]]
 
@@ -24,8 +25,8 @@ class Linked(NamedTuple):
 
 
 def link(project: Project, predictions: Predictions, split: str | None) -> Linked:
-    # Images held out for validation came in as training images, and other programs know them as such.
-    query = "SELECT *, iif(held_out, 'train', split) AS origin FROM images WHERE status != 'unlabelled'"
+    # Other programs know an image by the split that it came in with.
+    query = f"SELECT *, {OWN_SPLIT} AS origin FROM images WHERE status != 'unlabelled'"
     images = project.db.execute(query).fetchall()
     keys = {row.image for row in predictions.rows} | predictions.image_names.keys()
     image_of, class_of = _images(predictions, keys, images, split), _classes(project, predictions)

@@ -9,6 +9,7 @@ from core.formats.dataset import Dataset, Picture
 from core.formats.folders import name_of
 from core.project import classes
 from core.project.store import Project
+from core.project.validation import OWN_SPLIT
 from core.wording import counted
 
 _LEAST_CONTRAST = 8  # grey levels within a fingerprint; blank frames of any two dives are alike
@@ -18,7 +19,7 @@ _MOST_PIXELS_APART = 0.51
 def recognise(project: Project, dataset: Dataset) -> None:
     """A picture with a known image's name, size and looks is that image. If its file has gone, this one takes over."""
     known = defaultdict(list)
-    rows = project.db.execute("SELECT *, iif(held_out, 'train', split) AS origin FROM images").fetchall()
+    rows = project.db.execute(f"SELECT *, {OWN_SPLIT} AS origin FROM images").fetchall()
     for row in rows:
         for likeness in filter(None, (row["fingerprint"], row["mark"])):
             known[name_of(row["path"]), (row["width"], row["height"]), likeness].append(row)
@@ -40,9 +41,9 @@ def recognise(project: Project, dataset: Dataset) -> None:
         dataset.report(copies[0], f"{counted(len(copies), 'image')} like this copy the project's own; not added again")
 
 
-def report_differences(project: Project, dataset: Dataset, kept: dict[int, Picture]) -> None:
+def report_differences(project: Project, dataset: Dataset, kept: dict[int, Picture], class_ids: dict[str, int]) -> None:
     """Of the images that keep their labels, those whose file now says something else, though nobody has edited them."""
-    class_ids, edited = classes.ids_by_name(project), set(project.touched_since(0)[1])
+    edited = set(project.touched_since(0)[1])
 
     def differs(image_id: int, picture: Picture) -> bool:
         theirs = [(class_ids[label.class_name], *label.corners) for label in picture.labels]

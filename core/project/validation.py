@@ -7,6 +7,9 @@ import numpy as np
 from core.analysis import splits
 from core.project.store import Project
 
+# SQL for the split that an image came in with: those that are held out for validation came as training images.
+OWN_SPLIT = "iif(held_out, 'train', split)"
+
 
 def has_validation_labels(project: Project, held_out: bool) -> bool:
     return project.value(
