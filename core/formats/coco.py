@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import batched
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,13 @@ def is_coco(document: Any) -> bool:
     return isinstance(images, list) and (
         "annotations" in document or any(isinstance(image, dict) and "file_name" in image for image in images)
     )
+
+
+def is_export(path: str) -> bool:
+    """Whether this program wrote it."""
+    with suppress(OSError), Path(path).open("rb") as file:  # reading it names the fault
+        return file.read(len(_OUR_OPENING)) == _OUR_OPENING.encode()
+    return False
 
 
 def has_scores(document: Record) -> bool:

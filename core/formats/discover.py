@@ -12,7 +12,7 @@ from core.formats import box_table, coco, labelme, tables, viame, voc, yolo
 from core.formats.bulk import without_collecting
 from core.formats.catalogue import FORMATS
 from core.formats.dataset import Dataset, Picture, split_called
-from core.formats.folders import folder_of, suffix_of
+from core.formats.folders import folder_of, folder_resolver, suffix_of
 from core.formats.images import is_image
 from core.formats.sheets import CLASS_LISTS
 from core.formats.source import IMAGE_FOLDERS, LABEL_FOLDERS, Source
@@ -167,14 +167,18 @@ def _read_folder(source: Source, asked: Path) -> Dataset:
         taken |= {problem.file for each in readings.values() for problem in each.problems}
         taken |= {str(file) for each in readings.values() for file in each.files}
         for file in source.near_top(*suffixes):
-            if file not in taken and (suffix_of(file) in yolo.YAML_SUFFIXES or Path(file).is_relative_to(asked)):
-                # Most text files are notes, and one that cannot be read says nothing about the labels.
-                with noting(file, unread if suffix_of(file) == ".txt" else failures):
-                    known = _read_whole(Path(file), source, readings, named=False)
-                    if not known and suffix_of(file) in (*tables.SUFFIXES, ".json"):
-                        unread.report(file, f"this file was not read as labels. {_SUPPORTED}")
+            if file in taken or not (suffix_of(file) in yolo.YAML_SUFFIXES or Path(file).is_relative_to(asked)):
+                continue
+            if suffix_of(file) == ".json" and coco.is_export(file):
+                exports.append(file)
+                continue
+            # Most text files are notes, and one that cannot be read says nothing about the labels.
+            with noting(file, unread if suffix_of(file) == ".txt" else failures):
+                known = _read_whole(Path(file), source, readings, named=False)
+                if not known and suffix_of(file) in (*tables.SUFFIXES, ".json"):
+                    unread.report(file, f"this file was not read as labels. {_SUPPORTED}")
 
-    unread = Dataset()
+    unread, exports = Dataset(), list[str]()
     read_whole(*yolo.YAML_SUFFIXES)
     broken_config = bool(failures.problems)  # without which the class numbers would mean nothing
     for key, read in _SHEET_READERS.items():
@@ -182,6 +186,12 @@ def _read_folder(source: Source, asked: Path) -> Dataset:
             with noting(str(source.root), failures):
                 read(source, readings[key])
     read_whole(".json", *tables.SUFFIXES, ".txt")
+    originals = _with_boxes(readings) if exports else set()
+    for file in exports:
+        with noting(file, failures):
+            if originals:
+                _check_apart(Path(file), source, originals)
+            _read_whole(Path(file), source, readings, named=False)
 
     if found := {key: readings[key] for key in FORMATS if readings[key].pictures}:
         dataset = _chosen(found, source)
@@ -202,6 +212,19 @@ def _read_folder(source: Source, asked: Path) -> Dataset:
     videos = list(map(Path, source.having(*VIDEO_SUFFIXES)))
     kind = "images and video" if pictures and videos else "video" if videos else "images"
     return Dataset({}, pictures, remarks.problems + unread.problems, videos=videos, kind=kind)
+
+
+def _with_boxes(readings: Readings) -> set[str]:
+    resolved = folder_resolver()
+    return {resolved(str(picture.path)) for each in readings.values() for picture in each.pictures if picture.labels}
+
+
+def _check_apart(export: Path, source: Source, originals: set[str]) -> None:
+    """An export that was saved beside the labels that it came from must not take their place."""
+    alone: Readings = defaultdict(Dataset)
+    _read_whole(export, source, alone, named=False)
+    if _with_boxes(alone) & originals:
+        raise _Doubtful("it is an export from this program, of images that have other labels here")
 
 
 def _chosen(found: dict[str, Dataset], source: Source) -> Dataset:

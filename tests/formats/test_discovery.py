@@ -34,6 +34,18 @@ def test_the_same_labels_in_two_formats_are_read_once(tmp_path):
     assert read(tmp_path / "a.txt").kind == "YOLO"
 
 
+def test_an_export_saved_beside_its_originals_is_read_only_without_them(tmp_path):
+    write_image(tmp_path / "data" / "a.jpg")
+    write(tmp_path / "data" / "labels.csv", "a.jpg,1,1,5,5,crab")
+    imported(tmp_path / "p", tmp_path / "data")
+    export_labels(Monitor(), tmp_path / "p", tmp_path / "data" / "fixed.json")
+    dataset = read(tmp_path / "data")
+    assert dataset.kind == "CSV"
+    assert "fixed.json: it is an export from this program" in problems(dataset)
+    (tmp_path / "data" / "labels.csv").unlink()
+    assert read(tmp_path / "data").kind == "COCO"
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
