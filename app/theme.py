@@ -11,6 +11,7 @@ from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication
 
 from app import preferences
+from core.analysis import charts
 
 NAME = "SWIPENET Studio"
 SYSTEM, LIGHT, DARK = CHOICES = "system", "light", "dark"
@@ -41,8 +42,6 @@ WARM = _themed("warm", "#ff8a45", "#c85400")
 # What is drawn on a picture is the same in both themes.
 WHITE, INK, GREY = QColor("#ffffff"), QColor("#10161b"), QColor("#97a7b4")
 LOW, HIGH, YELLOW = QColor("#4da3ff"), QColor("#ff7a33"), QColor("#f0e442")
-# Okabe and Ito's colours for every kind of colour vision, with grey for their black.
-_CLASS_COLOURS = ("#e69f00", "#56b4e9", "#cc79a7", "#f0e442", "#009e73", "#d55e00", "#0072b2", "#bbbbbb")
 _STAGE_COLOURS = {"NECMA": COOL, "NLCMA": WARM, "MA": WARM, "Easy": COOL}
 
 
@@ -110,20 +109,16 @@ def icon(name: str, colour: QColor = TEXT) -> QIcon:
 
 def nth_colour(number: int) -> QColor:
     """Counting from 1."""
-    return QColor(_CLASS_COLOURS[(number - 1) % len(_CLASS_COLOURS)])
+    return QColor(charts.COLOURS[(number - 1) % len(charts.COLOURS)])
 
 
 def on_page(colour: QColor) -> QColor:
     """A picture's colour, as it can be seen against the theme's background."""
-    return colour.darker(130) if BASE.lightnessF() > 0.5 and _brightness(colour) > 0.7 else colour
+    return QColor(charts.on_white(colour.name())) if BASE.lightnessF() > 0.5 else colour
 
 
 def ink_on(colour: QColor) -> QColor:
-    return INK if _brightness(colour) > 0.48 else WHITE
-
-
-def _brightness(colour: QColor) -> float:
-    return 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF()
+    return INK if charts.brightness(colour.name()) > 0.48 else WHITE
 
 
 def stage_colour(stage: str) -> QColor:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 
@@ -10,8 +11,9 @@ from pathlib import Path
 def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     """Yield a path beside `path` to write to, and rename it into place on success.
 
-    Unless it is `durable`, a power cut may leave it short.
+    Unless it is `durable`, a power cut may leave it short. A failure leaves no folder that was made for it.
     """
+    new_folders = list(takewhile(lambda folder: not folder.exists(), path.parents))
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -27,3 +29,6 @@ def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # in a read-only folder even this is refused
             partial.unlink()
+        with suppress(OSError):  # only an empty one can be removed
+            for folder in new_folders:
+                folder.rmdir()

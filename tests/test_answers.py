@@ -8,14 +8,14 @@ from collections import Counter
 import numpy as np
 import pytest
 from builders import imported
-from PIL import Image
+from PIL import Image, ImageColor
 from videos import write_video
 
-from core.analysis import counting
+from core.analysis import charts, counting
 from core.boxes import Boxes
-from core.errors import UserError
+from core.errors import Cancelled, UserError
 from core.events import Monitor, Notice
-from core.formats.footage import Footage
+from core.formats.footage import Footage, recording
 from core.jobs.borrowing import borrow_model
 from core.jobs.surveying.counting import count
 from core.jobs.surveying.detecting import Method
@@ -60,7 +60,8 @@ def test_counts_follow_the_detections_except_on_verified_images(trained, tmp_pat
     assert (first["counted_from"], sum(int(first[f"'{name}"]) for name in names)) == ("labels", 1)
     assert (len(others), {row["counted_from"] for row in others}) == (59, {"detections"})
     assert census.counts.sum() == pytest.approx(labels, rel=0.25)
-    assert Image.open(tmp_path / "counts-plot.png").width > 500
+    painted = {colour[:3] for count, colour in Image.open(tmp_path / "counts-plot.png").getcolors(10**6) if count > 999}
+    assert {ImageColor.getrgb(charts.on_white(colour)) for colour in charts.COLOURS[: len(names)]} <= painted
     with pytest.raises(UserError, match="exists"):
         count(Monitor(), trained, [], tmp_path / "counts.csv", CPU)
     assert count(Monitor(), trained, [], tmp_path / "labels.csv", CPU, from_labels=True).counts.sum() == labels
@@ -89,6 +90,17 @@ def test_a_video_gives_detections_an_annotated_copy_and_maxn_with_its_frame(trai
     assert np.argmax(painted) == 3
     with pytest.raises(UserError, match="never changed"):
         predict(Monitor(), trained, [video], tmp_path / "x.json", CPU, annotated=video, overwrite=True)
+
+
+def test_a_cancelled_copy_of_a_video_leaves_no_folder(tmp_path):
+    def record():
+        with recording(tmp_path / "new" / "videos" / "copy.mp4", 5) as add:
+            add(np.zeros((32, 32, 3), np.uint8), 0)
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        record()
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_image_that_fails_only_when_decoded_is_reported_and_is_not_empty_water(trained, tmp_path):

@@ -4,7 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+# Okabe and Ito's colours for every kind of colour vision, with grey for their black.
+COLOURS = ("#e69f00", "#56b4e9", "#cc79a7", "#f0e442", "#009e73", "#d55e00", "#0072b2", "#bbbbbb")
 _LEAST_SPAN = 4.0  # points of AP
+
+
+def brightness(colour: str) -> float:
+    red, green, blue = bytes.fromhex(colour[1:])
+    return (0.3 * red + 0.59 * green + 0.11 * blue) / 255
+
+
+def on_white(colour: str) -> str:
+    """Darker, if it would hardly show there."""
+    darker = bytes(round(part / 1.3) for part in bytes.fromhex(colour[1:]))
+    return f"#{darker.hex()}" if brightness(colour) > 0.7 else colour
 
 
 class Style(StrEnum):

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from core.analysis.charts import Chart, Panel, Style
+from core.analysis.charts import COLOURS, Chart, Panel, Style, on_white
 from core.boxes import Corners, to_xywh
 from core.events import Monitor, Notice
 from core.files import replacing
@@ -22,7 +22,7 @@ from core.formats.images import UnreadableImage, read_image
 from core.jobs.analysing.results import WORST_TITLE, Analysis, Blunder
 from core.project.store import Project
 
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333", "#b8a500", "#999999")
+_FALSE_ALARM = "#d55e00"
 _WORST_SHOWN, _WORST_CLASSES = 4, 12
 _MOST_FIGURED_CELLS = 20**2
 # A class name with dollar signs must not be read as a formula.
@@ -79,7 +79,7 @@ def _figure(chart: Chart, margin: tuple[float, float]) -> Figure:
     """`margin` is the inches of width and height beyond three for each panel."""
     rows, width = -(-len(chart.panels) // chart.columns), margin[0] + 3 * chart.columns
     figure = Figure((width, margin[1] + 3 * rows + 0.09 * len(chart.legend)), layout="constrained")
-    colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(chart.legend)}
+    colours = {name: on_white(COLOURS[index % len(COLOURS)]) for index, name in enumerate(chart.legend)}
     for place, panel in enumerate(chart.panels, 1):
         shared = figure.axes[0] if figure.axes and panel.style in (Style.BARS, Style.STACKS) else None
         _draw(figure.add_subplot(rows, chart.columns, place, sharey=shared), panel, colours)
@@ -135,7 +135,7 @@ def _worst_figure(project: Project, worst: list[Blunder], where: str, monitor: M
                 monitor.emit(Notice(str(error)))
             for label in project.objects_on(image.id):
                 axes.add_patch(_outline(label.corners, "white", "--"))
-            axes.add_patch(_outline(blunder.corners, _COLOURS[5], "-"))
+            axes.add_patch(_outline(blunder.corners, _FALSE_ALARM, "-"))
             axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[])
             axes.set_title(f"{names[class_id]} in {image.path.name[-24:]}\n{blunder.caption}", fontsize=7)
     return figure

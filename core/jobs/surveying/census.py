@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.analysis.charts import Chart, Panel, Series, Style
+from core.analysis.charts import COLOURS, Chart, Panel, Series, Style
 from core.boxes import Array
 from core.wording import counted
 
-_MOST_CLASSES, _MOST_VIDEOS, _MOST_POINTS = 9, 5, 1500  # in the chart
+_MOST_CLASSES, _MOST_VIDEOS, _MOST_POINTS = len(COLOURS), 5, 1500  # in the chart
 
 
 class Spot(NamedTuple):
