@@ -15,7 +15,8 @@ def _has_bfloat16() -> bool:
 
 
 def _in_bfloat16() -> bool:
-    return not torch.compiler.is_exporting() and _has_bfloat16()  # an exported graph runs on other machines
+    exporting = torch.compiler.is_exporting() or torch.jit.is_tracing()  # ONNX Runtime has no bfloat16 on a CPU
+    return not exporting and _has_bfloat16()
 
 
 def quickly(network: Callable[..., Any], *inputs: Any, **options: Any) -> Any:

@@ -11,7 +11,9 @@ from torch import nn
 from core.boxes import Array
 from core.formats.images import UnreadableImage
 from core.models.detector import Inputs
+from core.models.trunk import Trunk
 from core.training.devices import on_device
+from core.training.runtime import InRuntime
 from core.training.views import View
 
 
@@ -30,25 +32,27 @@ def in_batches(views: Iterable[View], size: int) -> list[list[View]]:
 class Extractor:
     """Reads views, and runs the shared trunk on them. Without one, it hands on their pixels."""
 
-    def __init__(self, trunk: nn.Module | None, device: torch.device) -> None:
-        self._trunk = None if trunk is None else on_device(trunk, device)
+    def __init__(self, trunk: nn.Module | None, device: torch.device, transformer: nn.Module | None = None) -> None:
+        networks = (on_device(network, device) for network in (trunk, transformer) if network is not None)
+        # A transformer is all matrix products, which torch does as fast, and faster with bfloat16.
+        self._networks = [InRuntime(n) if isinstance(n, Trunk) and device.type == "cpu" else n for n in networks]
         self.device = device
         self.unreadable: dict[int, UnreadableImage] = {}  # by image id
 
     def extract(self, views: Iterable[View]) -> Iterator[tuple[list[View], Inputs]]:
         """In batches. The next is decoded meanwhile; unreadable images are noted and left out."""
-        batches = in_batches(
-            views, 4 if self.device.type == "cpu" or self._trunk is None else 32
-        )  # or a heavy detector follows
-        with ThreadPoolExecutor(2 if self.device.type == "cpu" else None) as pool:
+        on_cpu = self.device.type == "cpu"
+        # Without a shared trunk, a heavy detector follows.
+        batches = in_batches(views, 4 if not self._networks else max(8, torch.get_num_threads()) if on_cpu else 32)
+        with ThreadPoolExecutor(max(2, torch.get_num_threads() // 2) if on_cpu else None) as pool:
             decoding = ([(view, pool.submit(self._pixels, view)) for view in batch] for batch in [*batches, []])
             for batch, _ in pairwise(decoding):
                 readable = {view: pixels for view, future in batch if (pixels := future.result()) is not None}
                 if readable:
                     tensors = [torch.from_numpy(np.stack(list(readable.values()))).to(self.device)]
-                    if self._trunk is not None:
+                    if self._networks:
                         # Rounded as the cache stores them, so that prediction sees what training saw.
-                        tensors = [features.half() for features in self._trunk(*tensors)]
+                        tensors = [features.half() for network in self._networks for features in network(*tensors)]
                     yield list(readable), Inputs(tensors, batch[0][0].size)
 
     def _pixels(self, view: View) -> Array | None:

@@ -12,7 +12,6 @@ from core.analysis import ensemble, tiling
 from core.boxes import Boxes
 from core.events import Monitor, Notice
 from core.models.detector import Detector, Seen
-from core.models.pretrained import SideBySide
 from core.models.spec import ModelSpec, oriented
 from core.project.runs import Run
 from core.project.store import StoredImage
@@ -80,7 +79,7 @@ class Ensemble:
         light = all(run.rounds[number - 1].light for number in self._members)
         trunk = checkpoints.load_trunk(run.project, self._spec) if self._spec.shares_trunk else None
         transformer = None if light else checkpoints.load_transformer(run.project, self._spec)
-        self.extractor = Extractor(SideBySide([trunk, transformer]) if trunk and transformer else trunk, device)
+        self.extractor = Extractor(trunk, device, transformer)
         self._usual_side, self._largest_side = np.percentile(run.frame_sides, (50, 100))
         self._across: dict[int, int] = {}  # by `_strangeness`
 

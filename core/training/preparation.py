@@ -9,6 +9,7 @@ import torch
 from core import stopwatch
 from core.analysis import tiling
 from core.errors import Cancelled, UserError
+from core.files import replacing
 from core.models.detector import Detector
 from core.models.spec import STRIDES, ModelSpec, fit_anchor_sizes, fit_input_size, oriented
 from core.models.transformer import Transformer
@@ -24,6 +25,7 @@ from core.training.budget import Costs
 from core.training.cached import NoRoom
 from core.training.crew import Crew
 from core.training.extraction import in_batches
+from core.training.features import FeatureCache
 from core.training.feed import Examples, Store, Supply
 from core.training.inference import detections_in
 from core.training.paradigms import Lesson
@@ -94,9 +96,26 @@ def stock_of(supply: Supply, wanted: list[list[View]]) -> tuple[Stock, list[View
         wanted = supply.affordable(wanted)
     probed, seconds = max(in_batches(wanted[0], len(wanted[0])), key=len), []
     for store in supply.stores:
-        probed, each = _time_extraction(store, probed)
+        if isinstance(store, FeatureCache) and not supply.uncached_share:
+            probed, each = _recall_extraction(store, probed)
+        else:
+            probed, each = _time_extraction(store, probed)
         seconds.append(each)
     return Stock(supply, wanted, seconds), probed
+
+
+def _recall_extraction(cache: FeatureCache, views: list[View]) -> tuple[list[View], float]:
+    """The speed is noted beside the cache, so that no cached image goes through a trunk again just to time it."""
+    note = cache.folder.with_name(f"{cache.folder.name}.{cache.extractor.device.type}.seconds")
+    missing = dict.fromkeys(cache.missing(views))
+    cached = [view for view in views if view not in missing]
+    if cached and len(missing) < _PROBE_IMAGES:
+        with suppress(OSError, ValueError):
+            return cached[:_PROBE_IMAGES], float(note.read_text())
+    probed, seconds = _time_extraction(cache, [*missing, *cached])
+    with replacing(note, durable=False) as partial:
+        partial.write_text(str(seconds))
+    return probed, seconds
 
 
 def _time_extraction(store: Store, views: list[View]) -> tuple[list[View], float]:
@@ -106,7 +125,7 @@ def _time_extraction(store: Store, views: list[View]) -> tuple[list[View], float
         inputs.tensors[-1].cpu()  # waits for a GPU to finish
         probed += batch
         extraction.lap(len(batch))
-        if len(probed) >= _PROBE_IMAGES and extraction.laps > 2:
+        if len(probed) >= _PROBE_IMAGES and extraction.laps >= 2:
             break
     if not probed:
         raise UserError(f"The images cannot be read. {next(iter(store.extractor.unreadable.values()))}")

@@ -24,6 +24,7 @@ from core.project.store import Project, State
 from core.settings import TrainSettings
 from core.training import checkpoints, loop
 from core.training.bookmarks import Bookmark
+from core.training.views import View
 
 QUICK = TrainSettings(epochs=1, necma_rounds=1, nlcma_rounds=1, transformer="none", device="cpu")
 
@@ -135,7 +136,7 @@ def test_running_out_of_memory_halves_the_batch_until_it_fits_and_keeps_the_fini
         run_of(sample, replace(QUICK, input_size=96, batch_size=2))
 
 
-def test_verdicts_override_the_weights_and_edits_keep_the_cache(trained):
+def test_verdicts_override_the_weights_and_edits_cost_no_trunk_pass(trained, monkeypatch):
     with Project(trained) as project:
         run = newest_run(project)
         missed = run.snapshot.objects.ids[run.snapshot.counted_in("train") & ~run.rounds[0].found].tolist()
@@ -143,12 +144,14 @@ def test_verdicts_override_the_weights_and_edits_keep_the_cache(trained):
             edits.set_state(edit, missed[0], State.FLAGGED)
             for object_id in missed[1:6]:
                 edits.set_state(edit, object_id, State.VERIFIED)
-    cached = {path: path.stat().st_mtime_ns for path in trained.glob("cache/*/*")}
+    cached, decoded, pixels = {path: path.stat().st_mtime_ns for path in trained.glob("cache/*/*")}, [], View.pixels
+    monkeypatch.setattr(View, "pixels", lambda view: decoded.append(view) or pixels(view))
     run, _ = run_of(trained, TrainSettings(epochs=6, paradigm="cma", necma_rounds=2, nlcma_rounds=0, device="cpu"))
     weights = run.rounds[1].weights
     assert np.isnan(weights[run.row_of(missed[0])])
     assert min(weights[run.row_of(object_id)] for object_id in missed[1:6]) == 1 > np.nanmin(weights)
     assert {path: path.stat().st_mtime_ns for path in trained.glob("cache/*/*")} == cached
+    assert cached and not decoded
 
 
 def test_a_budget_too_small_is_refused_before_any_round(sample):
