@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -22,6 +23,15 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
 
 def output(*command: object) -> str:
     return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def peak_gb(process: subprocess.Popen) -> float:
+    """Waits for its end. Pages of a mapped file count while they are mapped; the system's file cache does not."""
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def noisy_project(data: Path, tools: Path, work: Path, *noise: object) -> Path:

@@ -3,6 +3,7 @@
     python yolo.py TRAIN.json VAL.json TEST.json WORK MINUTES
 
 Writes WORK/found.json. YOLO's COCO-pretrained weights, which its users would start from, are not used.
+Wherever one of Ultralytics' defaults wastes a CPU's time, it is changed in the peer's favour.
 """
 
 import json
@@ -11,15 +12,20 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-os.environ |= {"YOLO_OFFLINE": "True", "OMP_NUM_THREADS": str(os.cpu_count()), "YOLO_CONFIG_DIR": sys.argv[4]}
+os.environ |= {"YOLO_OFFLINE": "True", "YOLO_AUTOINSTALL": "False", "YOLO_CONFIG_DIR": sys.argv[4]}
+os.environ["OMP_NUM_THREADS"] = str(os.process_cpu_count())
 
 import timm
 import torch
 import yaml
 from ultralytics import YOLO
+from ultralytics.data.dataset import YOLODataset
+from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.nn import tasks
 
-SIZE = 416
+from core.allocation import hand_back_from
+
+SIZE, CORES = 416, os.process_cpu_count()
 
 
 class MobileNet(torch.nn.Module):
@@ -35,7 +41,32 @@ class MobileNet(torch.nn.Module):
         for layer in self.maps.modules():
             if isinstance(layer, torch.nn.BatchNorm2d):
                 layer.eps = 1e-5  # Ultralytics sets its own, which does not suit the pretrained statistics
-        return self.maps((images - self.mean) / self.std)
+        return self.maps(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+
+
+class Trainer(DetectionTrainer):
+    def build_dataset(self, img_path: str, mode: str = "train", batch: int | None = None) -> YOLODataset:
+        dataset = super().build_dataset(img_path, mode, batch)
+        if mode == "train":  # rectangular batches are shuffled only if they all have one shape
+            dataset.batch_shapes[:] = dataset.batch_shapes.max(axis=0)
+        return dataset
+
+    def _setup_train(self) -> None:
+        super()._setup_train()
+        torch.set_num_threads(CORES)  # Ultralytics leaves one core idle
+        for network in (self.model, self.ema.ema):  # which it does only on a GPU, though a CPU gains as much
+            network.to(memory_format=torch.channels_last)
+
+    def final_eval(self) -> None:
+        """It would only validate the same weights again."""
+
+
+def schedule(minutes: float, class_count: int) -> dict:
+    # This is Ultralytics' own choice for a short run. With `time`, it takes the run for 100 epochs long and picks
+    # MuSGD, whose bfloat16 products take several times as long as the rest of a step on a CPU without that type.
+    optimiser = {"optimizer": "AdamW", "lr0": 0.01 / (4 + class_count), "momentum": 0.9, "warmup_bias_lr": 0.0}
+    thrift = {"val": False, "plots": False, "deterministic": False, "cache": "ram"}
+    return {"time": minutes / 60, "batch": 8, "nbs": 8, "warmup_epochs": 0.5} | optimiser | thrift
 
 
 def architecture(class_count: int) -> dict:
@@ -82,9 +113,10 @@ def main() -> None:
 
     tasks.TorchVision = MobileNet
     model = YOLO(work / "yolo11n-mobilenet.yaml", task="detect")
-    model.add_callback("on_train_start", lambda trainer: torch.set_num_threads(os.cpu_count()))
-    schedule = {"time": float(sys.argv[5]) / 60, "batch": 8, "nbs": 8, "warmup_epochs": 0.5}
-    model.train(data=work / "data.yaml", project=work, imgsz=SIZE, rect=True, device="cpu", plots=False, **schedule)
+    model.add_callback("on_predict_start", lambda predictor: torch.set_num_threads(CORES))
+    hand_back_from(2**30, 2**31 - 1)  # or every step faults its activations' pages in anew
+    choices = schedule(float(sys.argv[5]), len(names))
+    model.train(trainer=Trainer, data=work / "data.yaml", project=work, imgsz=SIZE, rect=True, device="cpu", **choices)
 
     document["annotations"] = []
     for image in document["images"]:
