@@ -32,6 +32,12 @@ def test_import_info_train(tmp_path):
     assert [r["stage"] for r in facts["runs"][0]["rounds"]] == ["NECMA", "NLCMA"]
 
 
+def test_info_does_without_the_slow_libraries(project):
+    command = [sys.executable, "-X", "importtime", Path(sys.executable).with_name("swipenet"), "info", project.folder]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    assert {line.split()[-1] for line in lines} & {"typer", "torch", "cv2", "PIL", "rich", "av"} == {"typer"}
+
+
 def test_evaluate_agrees_with_pycocotools_on_what_export_and_predict_write(trained, tmp_path):
     truth, found = tmp_path / "truth.json", tmp_path / "found.json"
     swipenet("export", trained, truth, "--format", "coco", "--split", "val")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from core.analysis.matching import closest, overlaps
@@ -121,6 +120,8 @@ def lambdas_of(rounds: Sequence[int], found: Mapping[int, Array], alphas: Mappin
 
 def suppress(detections: Boxes, max_iou: float = NMS_IOU) -> Boxes:
     """Non-maximum suppression within each image and class."""
+    import cv2  # slow to import, and `info` needs only this module's records
+
     xywh = np.hstack([detections.xyxy[:, :2], detections.sizes])
     kept = [np.zeros(0, np.int64)]
     for _, rows in detections.rows_by_image():

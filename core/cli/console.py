@@ -4,10 +4,6 @@ import sys
 import time
 from collections.abc import Callable
 
-from rich.console import Console
-from rich.progress import BarColumn, TextColumn
-from rich.progress import Progress as Display
-
 from core.events import Event, Monitor, Notice, Progress, RoundFinished
 from core.wording import clock
 
@@ -16,6 +12,10 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 
 def run[Result](job: Callable[[Monitor], Result]) -> Result:
     """A terminal gets a live bar; a log gets a line now and then."""
+    from rich.console import Console  # slow to import, and neither `--help` nor `info` runs a job
+    from rich.progress import BarColumn, TextColumn
+    from rich.progress import Progress as Display
+
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn()
     logged = time.monotonic()

@@ -1,5 +1,6 @@
 """The commands that bring data into a project, and keep it in order."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Annotated
@@ -70,10 +71,12 @@ def info(
     problems: Annotated[bool, typer.Option("--problems", help="List the problems met on import.")] = False,
 ) -> None:
     """Count a project's images, boxes and runs."""
+    gc.disable()  # most of its time is imports, which make many objects and no garbage
     from core.jobs.describing import describe, in_words
 
     facts = describe(project, problems)
     print(json.dumps(facts) if as_json else in_words(facts))
+    gc.freeze()  # or Python would look through them all the same as it exits
 
 
 @cli.command()

@@ -14,7 +14,6 @@ import numpy as np
 from core.boxes import Array, Corners
 from core.errors import UserError
 from core.formats.dataset import SPLITS, Picture, Problem
-from core.formats.images import read_image
 from core.project.opening import FILE_NAME, connect
 
 _SAMPLED_OBJECTS, _SPOT_CHECKS = 1000, 300
@@ -42,6 +41,8 @@ class StoredImage:
         return Path(self.location)
 
     def pixels(self, at_least: int | None = None) -> Array:
+        from core.formats.images import read_image  # Pillow is slow to import, and `info` opens no image
+
         return read_image(self.path, at_least)[0]
 
     @property
@@ -126,9 +127,11 @@ class Project:
         return dict(self.db.execute("SELECT id, name FROM classes WHERE merged_into ISNULL ORDER BY id").fetchall())
 
     def boxes_by_name(self) -> dict[str, int]:
-        names = self.classes()
-        # Several times faster than GROUP BY, which sorts.
-        class_ids = np.fromstring(self.value("SELECT group_concat(class_id) FROM objects") or "", np.int64, sep=",")
+        return self._tally(self.value("SELECT group_concat(class_id) FROM objects"))
+
+    def _tally(self, listed: str | None) -> dict[str, int]:
+        """Of class ids with commas. This is several times faster than GROUP BY, which sorts."""
+        names, class_ids = self.classes(), np.fromstring(listed or "", np.int64, sep=",")
         boxes = np.bincount(class_ids, minlength=max(names, default=0) + 1).tolist()
         return {name: boxes[class_id] for class_id, name in names.items()}
 
@@ -235,21 +238,24 @@ class Project:
             raise UserError(f"{path} exists. Name another file, or pass --overwrite.")
 
     def summary(self) -> dict[str, Any]:
-        def counts(query: str) -> dict[Any, int]:
-            return dict(self.db.execute(query).fetchall())
-
-        boxes = self.boxes_by_name()
-        splits = counts("SELECT split, count(*) FROM images GROUP BY split")
-        states = counts("SELECT state, count(*) FROM objects WHERE state != 'unreviewed' GROUP BY state")
+        """In one pass over each table."""
+        class_ids, verified = self.db.execute(
+            "SELECT group_concat(class_id), count(*) FILTER (WHERE state = 'verified') FROM objects"
+        ).fetchone()
+        conditions = "held_out", "status = 'unlabelled'", *(f"split = '{split}'" for split in SPLITS)
+        held_out, unlabelled, *sizes = self.db.execute(
+            f"SELECT {', '.join(f'count(*) FILTER (WHERE {each})' for each in conditions)} FROM images"
+        ).fetchone()
+        boxes = self._tally(class_ids)
         return {
-            "images": sum(splits.values()),
+            "images": sum(sizes),
             "boxes": sum(boxes.values()),
             "classes": boxes,
-            "splits": {split: splits[split] for split in SPLITS if split in splits},
-            "held_out_images": self.value("SELECT count(*) FROM images WHERE held_out"),
-            "unlabelled_images": self.value("SELECT count(*) FROM images WHERE status = 'unlabelled'"),
-            "verified_boxes": states.get(State.VERIFIED, 0),
-            "flagged_boxes": states.get(State.FLAGGED, 0),
+            "splits": {split: size for split, size in zip(SPLITS, sizes, strict=True) if size},
+            "held_out_images": held_out,
+            "unlabelled_images": unlabelled,
+            "verified_boxes": verified,
+            "flagged_boxes": self.value("SELECT count(*) FROM objects WHERE state = 'flagged'"),
             "revision": self.revision,
         }
 
