@@ -44,11 +44,12 @@ class AnchoredDetector(Detector):
     def _mine(
         self, anchors: Anchors, logits: Tensor, offsets: Tensor, targets: Targets, position: float
     ) -> tuple[Tensor, Tensor]:
-        logits, offsets = logits.flatten(0, 1), offsets.detach().flatten(0, 1)
+        image_count, logits, offsets = len(logits), logits.flatten(0, 1), offsets.detach().flatten(0, 1)
 
         def instances_of(boxes: Tensor) -> oamil.Instances:
-            rows, owners = anchors.match(boxes, targets.images)
-            scores = anchors.chances(logits[rows]).gather(1, targets.classes[owners, None] - 1).flatten()
+            rows, owners, positive = anchors.match(boxes, targets.images, image_count)
+            chances = anchors.chances(logits.index_select(0, rows)).gather(1, targets.classes[owners, None] - 1)
+            scores = chances.flatten().where(positive, oamil.ABSENT)
             return oamil.Instances(anchors.clip(anchors.decode(offsets[rows], rows)), scores, owners)
 
         assert self.mil

@@ -1,27 +1,42 @@
 """Default boxes: laying them out, matching them to objects, and turning their outputs into detections."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms, box_convert
+from torchvision.ops import batched_nms, box_area, box_convert
 
 from core.models.detector import MOST_DETECTIONS, Found
 from core.models.loss import Assignment, quality_loss, weighted_loss
 from core.models.spec import Size
-from core.models.targets import Targets, best_of_each
+from core.models.targets import IGNORED_SHARE, Targets, best_of_each
 
-_PAIRS_AT_ONCE = 2**21
+_PAIRS_AT_ONCE_ON_CPU, _PAIRS_AT_ONCE_ON_GPU = 2**21, 2**24  # the one has small caches, the other slow starts
 _CENTRE_VARIANCE, _SIZE_VARIANCE = 0.1, 0.2
 _MOST_LOG_GROWTH = 4.0
 
 Guide = Callable[[slice], Tensor]  # for some of a batch's objects, how well each anchor suits each
 
 
-def _overlaps(boxes: Tensor, columns: Tensor) -> Tensor:
-    """IoU with the boxes whose four sides are the rows of `columns`. That layout is several times faster."""
+class Matches(NamedTuple):
+    """Pairs of an anchor and a box. Every box has equally many, so no shape depends on what a GPU has computed."""
+
+    rows: Tensor
+    owners: Tensor
+    positive: Tensor  # whether the box wants that anchor, and no other wants it more
+
+
+def _shared(boxes: Tensor, columns: Tensor) -> Tensor:
+    """The area in common with the boxes whose four sides are the rows of `columns`, a much faster layout."""
     (x0, y0, x1, y1), (left, top, right, bottom) = boxes.T[..., None], columns
-    shared = x1.minimum(right).sub_(x0.maximum(left)).relu_().mul_(y1.minimum(bottom).sub_(y0.maximum(top)).relu_())
+    return x1.minimum(right).sub_(x0.maximum(left)).relu_().mul_(y1.minimum(bottom).sub_(y0.maximum(top)).relu_())
+
+
+def _overlaps(boxes: Tensor, columns: Tensor) -> Tensor:
+    """The same as IoU."""
+    (x0, y0, x1, y1), (left, top, right, bottom) = boxes.T[..., None], columns
+    shared = _shared(boxes, columns)
     return shared.div_(((x1 - x0) * (y1 - y0) + (right - left) * (bottom - top)).sub_(shared))
 
 
@@ -48,6 +63,13 @@ class Anchors:
         self.corners = box_convert(self.centred, "cxcywh", "xyxy")
         self.limits = torch.tensor(input_size * 2, device=device)
         self._sides, self._centres = self.corners.T.contiguous(), self.centred[:, :2].T.contiguous()
+        self._ignored_areas = IGNORED_SHARE * box_area(self.corners)
+        # An anchor with an IoU of a half holds the box's centre, and only so many anchors hold any one point.
+        self._most_positives = sum(
+            int(across // stride + 1) * int(down // stride + 1)
+            for stride, level_sizes in zip(strides, sizes, strict=True)
+            for across, down in level_sizes
+        )
 
     def __len__(self) -> int:
         return len(self.centred)
@@ -67,38 +89,42 @@ class Anchors:
     def clip(self, boxes: Tensor) -> Tensor:
         return boxes.clamp(min=0).minimum(self.limits)
 
-    def _claims(self, boxes: Tensor, merit: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
-        """Pairs of a box and an anchor that it wants, and how strongly. No neighbour can outbid it for its best."""
+    def _claims(self, boxes: Tensor, merit: Tensor | None) -> tuple[Tensor, Tensor]:
+        """For each box, some anchors, and how strongly it wants each. No neighbour can outbid it for its best."""
         overlap = _overlaps(boxes, self._sides)
-        overlap[torch.arange(len(boxes)), overlap.argmax(dim=1)] += 1
-        owners, anchors = (overlap >= self._POSITIVE_IOU).nonzero().unbind(dim=1)
-        return owners, anchors, overlap[owners, anchors]
+        best = overlap.argmax(dim=1, keepdim=True)  # the first of equals, which `topk` does not promise
+        overlap.scatter_(1, best, overlap.gather(1, best) + 1)
+        claims, favourites = overlap.topk(min(self._most_positives, len(self)), dim=1, sorted=False)
+        return favourites, claims.where(claims >= self._POSITIVE_IOU, 0)
 
-    def match(self, boxes: Tensor, images: Tensor, guide: Guide | None = None) -> tuple[Tensor, Tensor]:
-        """The rows of the positive anchors, and the box that owns each."""
-        at_once, parts = max(_PAIRS_AT_ONCE // len(self), 1), []
-        for start in range(0, max(len(boxes), 1), at_once):
-            some = slice(start, start + at_once)
-            owners, anchors, claims = self._claims(boxes[some], guide(some) if guide else None)
-            parts.append((owners + start, anchors, claims))
-        owners, anchors, claims = (torch.cat(column) for column in zip(*parts, strict=True))
-        rows = images[owners] * len(self) + anchors
-        won = best_of_each(rows, claims)
-        return rows[won], owners[won]
+    def _in_parts(self, box_count: int) -> list[slice]:
+        at_once = max((_PAIRS_AT_ONCE_ON_CPU if self.centred.is_cpu else _PAIRS_AT_ONCE_ON_GPU) // len(self), 1)
+        return [slice(start, start + at_once) for start in range(0, max(box_count, 1), at_once)]
 
-    def assign(self, targets: Targets, guide: Guide | None = None) -> Assignment:
-        rows, owners = self.match(targets.boxes, targets.images, guide)
-        ignored = [
-            image * len(self) + targets.ignores(image, self.corners).nonzero().flatten()
-            for image in targets.ignored_images.unique().tolist()
-        ]
-        boxes, unused = targets.boxes[owners], torch.cat([rows[:0], *ignored])
-        return Assignment(
-            rows, targets.classes[owners], boxes, self.encode(boxes, rows), targets.weights[owners], unused
-        )
+    def match(self, boxes: Tensor, images: Tensor, image_count: int, guide: Guide | None = None) -> Matches:
+        parts = [self._claims(boxes[some], guide(some) if guide else None) for some in self._in_parts(len(boxes))]
+        favourites, claims = (torch.cat(column) for column in zip(*parts, strict=True))
+        rows, claims = (images[:, None] * len(self) + favourites).flatten(), claims.flatten()
+        pairs = torch.arange(len(rows), device=rows.device)
+        won = best_of_each(rows, claims, image_count * len(self))[rows] == pairs
+        return Matches(rows, pairs // favourites.shape[1], won & (claims > 0))
+
+    def _ignored(self, targets: Targets, image_count: int) -> Tensor:
+        """For each row: whether it lies mostly inside an ignored region."""
+        regions = self.centred.new_zeros(image_count, len(self))
+        for some in self._in_parts(len(targets.ignored)):
+            inside = _shared(targets.ignored[some], self._sides).ge_(self._ignored_areas)
+            regions.index_add_(0, targets.ignored_images[some], inside)
+        return regions.flatten() > 0
+
+    def assign(self, targets: Targets, image_count: int, guide: Guide | None = None) -> Assignment:
+        rows, owners, positive = self.match(targets.boxes, targets.images, image_count, guide)
+        boxes, weights = targets.boxes[owners], targets.weights[owners] * positive
+        ignored = self._ignored(targets, image_count)
+        return Assignment(rows, positive, targets.classes[owners], boxes, self.encode(boxes, rows), weights, ignored)
 
     def loss(self, logits: Tensor, offsets: Tensor, targets: Targets, position: float | None = None) -> Tensor:
-        return weighted_loss(logits, offsets, self.assign(targets))
+        return weighted_loss(logits, offsets, self.assign(targets, len(logits)))
 
     def chances(self, logits: Tensor) -> Tensor:
         """Of each class, along the last axis, without the background."""
@@ -139,8 +165,10 @@ class FittedAnchors(Anchors):
 
     def loss(self, logits: Tensor, offsets: Tensor, targets: Targets, position: float | None = None) -> Tensor:
         guided = position is not None and position >= self._GUIDED_FROM
-        target = self.assign(targets, self._guide(logits, offsets, targets) if guided else None)
-        return quality_loss(logits, self.decode(offsets.flatten(0, 1)[target.positives], target.positives), target)
+        target = self.assign(targets, len(logits), self._guide(logits, offsets, targets) if guided else None)
+        return quality_loss(
+            logits, self.decode(offsets.flatten(0, 1).index_select(0, target.rows), target.rows), target
+        )
 
     @torch.no_grad()
     def _guide(self, logits: Tensor, offsets: Tensor, targets: Targets) -> Guide:
@@ -161,7 +189,7 @@ class FittedAnchors(Anchors):
     def chances(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()
 
-    def _claims(self, boxes: Tensor, merit: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    def _claims(self, boxes: Tensor, merit: Tensor | None) -> tuple[Tensor, Tensor]:
         """As many for every object: an IoU threshold leaves thin or odd-sized animals one anchor to learn from."""
         overlap = _overlaps(boxes, self._sides)
         x, y, width, height = box_convert(boxes, "xyxy", "cxcywh").T[..., None]
@@ -175,8 +203,7 @@ class FittedAnchors(Anchors):
         favourites = fit.topk(self._POSITIVES_PER_OBJECT, dim=1).indices
         claims = overlap.gather(1, favourites)
         claims[:, 0] += 1
-        owners, places = claims.nonzero().unbind(dim=1)
-        return owners, favourites[owners, places], claims[owners, places]
+        return favourites, claims
 
     def likeliest(self, chances: Tensor, offsets: Tensor) -> Found:
         """Classes compete: wrong labels teach a common animal a score as a rare one, above faint real ones."""

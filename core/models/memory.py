@@ -18,12 +18,12 @@ class Memory(NamedTuple):
         sizes = (labels[:, 2:] - labels[:, :2]).clamp(min=1)
         return torch.cat([sizes * self.signs, sizes * self.signs.abs()], dim=1)
 
-    def add(self, labels: Tensor, objects: Tensor, boxes: Tensor, scores: Tensor) -> None:
-        """A box and its score for each of `objects`, which are rows in `labels`."""
-        units = self._units(labels)[objects]
-        offsets = box_convert(boxes - labels[objects], "xyxy", "cxcywh") / units
+    def add(self, labels: Tensor, boxes: Tensor, scores: Tensor) -> None:
+        """A box and its score for each label. A score of 0 adds nothing."""
+        units = self._units(labels)
+        offsets = box_convert(boxes - labels, "xyxy", "cxcywh") / units
         terms = torch.cat([offsets * scores[:, None], scores[:, None]], dim=1)
-        self.sums.index_add_(0, self.rows[objects], terms.where(units[:, :1] != 0, 0))
+        self.sums.index_add_(0, self.rows, terms.where(units[:, :1] != 0, 0))
 
     def recall(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         """For each label: the score-weighted mean of its boxes, and the sum of their scores."""

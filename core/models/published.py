@@ -59,7 +59,8 @@ class PublishedSwipenet(nn.Module):
         maps = [torch.cat([trunk_maps[-1], self.dilated(trunk_maps[-1])], dim=1)]
         for deconvolve, fine in zip(self.deconvolutions, reversed(trunk_maps[:-1]), strict=True):
             doubled = deconvolve(maps[0])
-            maps.insert(0, torch.cat([fine, doubled], dim=1) if self._skips else doubled)
+            # Joined in float32, the largest maps would be widened only to be narrowed again.
+            maps.insert(0, torch.cat([fine.to(doubled.dtype), doubled], dim=1) if self._skips else doubled)
         return maps[:-1]
 
     def forward(self, trunk_maps: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

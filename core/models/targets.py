@@ -8,7 +8,7 @@ from torchvision.ops import box_area
 
 from core.models.memory import Memory
 
-_IGNORED_SHARE = 0.5
+IGNORED_SHARE = 0.5
 
 
 class Targets(NamedTuple):
@@ -27,11 +27,11 @@ class Targets(NamedTuple):
         """Which of the boxes lie mostly inside an ignored region of that image."""
         regions = self.ignored[self.ignored_images == image]
         sides = torch.minimum(boxes[:, None, 2:], regions[:, 2:]) - torch.maximum(boxes[:, None, :2], regions[:, :2])
-        return (sides.clamp(min=0).prod(dim=2) >= _IGNORED_SHARE * box_area(boxes)[:, None]).any(dim=1)
+        return (sides.clamp(min=0).prod(dim=2) >= IGNORED_SHARE * box_area(boxes)[:, None]).any(dim=1)
 
 
-def best_of_each(groups: Tensor, values: Tensor) -> Tensor:
-    """The index of the largest value in each group, in the order of the groups."""
-    order = values.argsort(descending=True, stable=True)
-    order = order[groups[order].argsort(stable=True)]
-    return order[groups[order].diff(prepend=groups.new_full((1,), -1)) != 0]
+def best_of_each(groups: Tensor, values: Tensor, group_count: int) -> Tensor:
+    """For each group, the index of its largest value, and the first of equals; `len(values)` if it has none."""
+    largest = values.new_full((group_count,), -torch.inf).scatter_reduce_(0, groups, values, "amax")
+    places = torch.arange(len(values), device=values.device).where(values == largest[groups], len(values))
+    return groups.new_full((group_count,), len(values)).scatter_reduce_(0, groups, places, "amin")

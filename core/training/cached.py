@@ -15,6 +15,7 @@ from core.models.memory import Memory
 from core.models.spec import STRIDES, ModelSpec
 from core.models.targets import Targets
 from core.training.crew import Crew
+from core.training.devices import uploaded
 from core.training.extraction import Extractor, in_batches
 from core.training.features import FeatureCache, room_for
 from core.training.feed import Examples, Feed, Placed
@@ -99,9 +100,9 @@ class _CachedFeed(Feed):
                 batch, self.last_batch = [view for view, _ in own], len(whole)
                 warps = [warp if self.position < _WARP_UNTIL else UNWARPED for _, warp in own]
                 placed = list(map(self._examples.in_view, batch, warps, strict=True))
-                rows = torch.from_numpy(np.concatenate([each.rows for each in placed]))
+                rows = np.concatenate([each.rows for each in placed])
                 signs = np.concatenate(list(map(_signs, batch, warps, placed, strict=True)))
-                memory = Memory(self.memory, rows.to(device), torch.from_numpy(signs).float().to(device))
+                memory = Memory(self.memory, uploaded(rows, device), uploaded(signs.astype(np.float32), device))
                 yield self._supply.load(batch, warps), self._examples.targets(placed, device, memory)
             if crew.size > 1 and skip < 0:  # an object comes up about once an epoch, so this is often enough
                 agreed = self.memory.copy_(agreed + crew.sum(self.memory - agreed)).clone()

@@ -8,6 +8,7 @@ import torch
 from lightning_fabric import Fabric
 
 from core import allocation
+from core.boxes import Array
 from core.errors import OutOfMemory, UserError
 from core.settings import BEST_DEVICE, Device
 from core.wording import counted
@@ -39,6 +40,12 @@ def fabric_on(wanted: str) -> Fabric:
 
 def on_device[Module: torch.nn.Module](module: Module, device: torch.device) -> Module:
     return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def uploaded(array: Array, device: torch.device) -> torch.Tensor:
+    """From pinned memory, a copy joins a GPU's queue; from any other, the host waits until the queue is empty."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 @contextmanager

@@ -15,7 +15,9 @@ from core.boxes import Array
 from core.errors import UserError
 from core.files import replacing
 from core.models.spec import Size
+from core.training.devices import uploaded
 from core.training.extraction import Extractor
+from core.training.shelf import Shelf
 from core.training.views import View
 from core.training.warps import Warp
 
@@ -39,6 +41,7 @@ class FeatureCache:
         self.view_bytes = 2 * sum(size[0] * size[1] // stride**2 * channels for stride, channels in maps)
         self._stems: dict[int, str] = {}
         self._admitted: set[Path] | None = None  # while there is no room for all
+        self._shelf = Shelf(extractor.device)
 
     def _file(self, view: View) -> Path:
         image = view.image
@@ -80,31 +83,31 @@ class FeatureCache:
             rows = torch.cat([features.permute(0, 2, 3, 1).flatten(1) for features in maps], dim=1).cpu()
             yield dict(zip(batch, rows.numpy(), strict=True))
 
-    def _rows(self, views: Sequence[View]) -> list[Array]:
-        """From the disk; and made afresh for those that it has no room for."""
-        rows: dict[View, Array] = {}
-        for view in views:
-            with suppress(FileNotFoundError):
-                rows[view] = np.memmap(self._file(view), np.float16, "r")
+    def _rows(self, views: Sequence[View]) -> list[Tensor]:
+        """From the shelf, or the disk; and made afresh for those that neither has room for."""
+        rows = {view: self._shelf[view] for view in views if view in self._shelf}
+        for view in (view for view in views if view not in rows):
+            with suppress(FileNotFoundError):  # torch takes no read-only array, so the mapping is copy-on-write
+                rows[view] = self._shelf.offer(view, np.memmap(self._file(view), np.float16, "c"))
         for computed in self._computed([view for view in views if view not in rows]):
-            rows |= computed
+            rows |= {view: self._shelf.offer(view, row) for view, row in computed.items()}
         for view in (view for view in views if view not in rows):
             raise self.extractor.unreadable[view.image.id]
         return [rows[view] for view in views]
 
     def load(self, batch: Sequence[View], warps: Sequence[Warp]) -> list[Tensor]:
         """The maps of views of one shape."""
-        rows = self._rows(batch)
+        rows, device = self._rows(batch), self.extractor.device
         (width, height), start, maps = batch[0].size, 0, []
         for stride, channels in self._maps:
-            stacked = np.empty((len(batch), height * width // stride**2, channels), np.float16)
-            for cells, row, warp in zip(stacked, rows, warps, strict=True):
-                sources = warp.sources((width, height), stride)
-                row[start : start + cells.size].reshape(cells.shape).take(sources, axis=0, out=cells, mode="clip")
-                cells[sources < 0] = 0  # each channel's mean
-            grids = torch.from_numpy(stacked).to(self.extractor.device).unflatten(1, (height // stride, -1))
-            maps.append(grids.permute(0, 3, 1, 2))
-            start += stacked[0].size
+            sources = np.stack([warp.sources((width, height), stride) for warp in warps])
+            stacked = rows[0].new_empty(*sources.shape, channels)
+            for cells, row, own in zip(stacked, rows, uploaded(sources.clip(min=0), device), strict=True):
+                torch.index_select(row[start : start + cells.numel()].view_as(cells), 0, own, out=cells)
+            outside = uploaded(np.flatnonzero(sources < 0), device)
+            stacked.flatten(0, 1).index_fill_(0, outside, 0)  # each channel's mean
+            maps.append(stacked.unflatten(1, (height // stride, -1)).permute(0, 3, 1, 2))
+            start += stacked[0].numel()
         return maps
 
 

@@ -12,6 +12,7 @@ from core.models.detector import Inputs
 from core.models.memory import Memory
 from core.models.targets import Targets
 from core.training.crew import Crew
+from core.training.devices import uploaded
 from core.training.extraction import Extractor
 from core.training.paradigms import Lesson
 from core.training.views import View
@@ -60,7 +61,7 @@ class Examples:
             ignored.astype(np.float32),
             places.repeat([len(placed.ignored) for placed in batch]),
         )
-        return Targets._make([*(torch.from_numpy(field).to(device) for field in fields), memory])
+        return Targets._make([*(uploaded(field, device) for field in fields), memory])
 
     def shares(self, views: Sequence[View]) -> Array:
         """Images with a rare class are shown more often, or it is learnt last and CMA takes it for noise."""

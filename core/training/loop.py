@@ -46,12 +46,17 @@ def fit(
     place: Bookmark,
     watcher: Watcher,
 ) -> float:
-    """Train `detector` from `place` on, which moves along, and return the epochs done."""
+    """Train `detector` from `place` on, which moves along, and return the epochs done.
+
+    The host waits for a GPU only to report the loss or to keep its place. Otherwise it runs ahead to the next step.
+    """
     unwrapped = recipe.optimisers(detector)
     if place.tensors:
         place.restore(detector, unwrapped, feed.memory, leading=crew.rank == 0)
     model, *optimisers = crew.fabric.setup(detector, *unwrapped)
     model.train()
+    # cuDNN takes seconds to try its kernels on each shape, which only a whole trunk's convolutions repay.
+    torch.backends.cudnn.benchmark = detector.trunk is not None
     first = reported = feed.position = place.position
     started = kept = stopwatch.now()
     seconds_before, losses = place.seconds, []

@@ -58,7 +58,7 @@ class PublishedRecipe(Recipe):
     _LATE_RATE, _LATE_FROM, _EPOCHS = 1e-4, 80 / 120, 120
 
     def optimisers(self, detector: Detector) -> list[Optimizer]:
-        return [Adam(detector.parameters())]
+        return [Adam(detector.parameters(), fused=True)]
 
     def rate(self, position: float) -> float:
         """The paper holds 1e-4 on one dataset, and on two others falls to it from 1e-3."""

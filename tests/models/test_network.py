@@ -10,6 +10,7 @@ from torchvision.models.detection._utils import SSDMatcher
 from torchvision.ops import box_iou
 
 from core.errors import UserError
+from core.models import published
 from core.models.anchors import Anchors, FittedAnchors
 from core.models.loss import Assignment, quality_loss, weighted_loss
 from core.models.pretrained import load_transformer, load_trunk, serialised
@@ -23,7 +24,11 @@ OBJECTS = torch.tensor([[8.0, 8, 38, 28], [70, 40, 120, 90]])
 
 
 def assignment(weights):
-    return ANCHORS.assign(targets(OBJECTS.tolist(), [1, 2], weights))
+    return ANCHORS.assign(targets(OBJECTS.tolist(), [1, 2], weights), 1)
+
+
+def positives(target):
+    return target.rows[target.positive]
 
 
 def outputs():
@@ -34,9 +39,8 @@ def outputs():
 def test_loss_worked_example():
     logits = torch.log(torch.tensor([[[0.5, 0.5], [0.9, 0.1], [0.8, 0.2], [0.6, 0.4], [0.99, 0.01], [0.1, 0.9]]]))
     offsets = torch.tensor([0.5, 0, 0, 3]).expand(1, 6, 4)
-    target = Assignment(
-        torch.tensor([0]), torch.tensor([1]), None, torch.zeros(1, 4), torch.tensor([2.0]), torch.tensor([5])
-    )
+    rows, won = torch.tensor([0, 4]), torch.tensor([True, False])
+    target = Assignment(rows, won, torch.tensor([1, 1]), None, torch.zeros(2, 4), 2.0 * won, torch.arange(6) == 5)
     three_hardest = -math.log(0.6 * 0.8 * 0.9)
     assert weighted_loss(logits, offsets, target).item() == pytest.approx(
         2 * (math.log(2) + 0.125 + 2.5) + three_hardest
@@ -46,7 +50,7 @@ def test_loss_worked_example():
 def test_quality_loss_worked_example():
     logits = torch.tensor([[[0.8], [0.1], [0.9]]]).logit()
     one, box = torch.tensor([0]), torch.tensor([[0.0, 0, 10, 10]])
-    target = Assignment(one, one + 1, box, None, torch.tensor([2.0]), one + 2)
+    target = Assignment(one, one == 0, one + 1, box, None, torch.tensor([2.0]), torch.arange(3) == 2)
     positive, negative = -0.5 * math.log(0.8 * 0.2) * (0.8 - 0.5) ** 2, -math.log(0.9) * 0.1**2
     loss = quality_loss(logits, torch.tensor([[0.0, 0, 10, 5]]), target)
     assert loss.item() == pytest.approx(2 * (positive + 0.5) + negative, rel=1e-5)
@@ -58,8 +62,8 @@ def test_an_object_picks_the_anchors_that_already_find_it():
     aside = ((centre[:, 0] == 76) & (centre[:, 1] == 44)).nonzero().item()  # in the box's corner
     logits, offsets = torch.full((1, len(ANCHORS), 2), -5.0), torch.zeros(1, len(ANCHORS), 4)
     logits[0, aside, 1], offsets[0, aside] = 3, ANCHORS.encode(wanted.boxes, torch.tensor([aside]))
-    assert aside not in ANCHORS.assign(wanted).positives
-    assert aside in ANCHORS.assign(wanted, ANCHORS._guide(logits, offsets, wanted)).positives
+    assert aside not in positives(ANCHORS.assign(wanted, 1))
+    assert aside in positives(ANCHORS.assign(wanted, 1, ANCHORS._guide(logits, offsets, wanted)))
 
 
 @pytest.mark.parametrize("weight", [0.0, 0.04, 5.0])
@@ -71,7 +75,7 @@ def test_an_objects_weight_scales_its_gradient_and_no_other(weight):
         )[0]
 
     target = assignment([1.0, 1.0])
-    own = target.positives[target.classes == 1]
+    own = target.rows[target.positive & (target.classes == 1)]
     expected = gradients([1.0, 1.0])
     assert expected[own].abs().min() > 0
     expected[own] *= weight
@@ -80,8 +84,8 @@ def test_an_objects_weight_scales_its_gradient_and_no_other(weight):
 
 def test_ignored_regions_are_not_background_and_empty_images_are():
     logits, offsets = outputs()
-    assert weighted_loss(logits, offsets, ANCHORS.assign(targets())) > 0
-    assert weighted_loss(logits, offsets, ANCHORS.assign(targets(ignored=[-99, -99, 300, 300]))) == 0
+    assert weighted_loss(logits, offsets, ANCHORS.assign(targets(), 1)) > 0
+    assert weighted_loss(logits, offsets, ANCHORS.assign(targets(ignored=[-99, -99, 300, 300]), 1)) == 0
 
 
 def test_three_hyper_maps_line_up_with_the_anchors():
@@ -103,27 +107,37 @@ def test_the_ablations_lose_their_skips_and_then_their_dilation(name, skips, dil
     assert max(layer.dilation[0] for layer in network.modules() if isinstance(layer, torch.nn.Conv2d)) == dilation
 
 
-def test_the_published_matching_is_ssds():
-    anchors, boxes = Anchors(STRIDES, ANCHOR_SIZES, SIZE, CPU), torch.tensor([*OBJECTS.tolist(), [50, 3, 53, 70]])
+@pytest.mark.parametrize(
+    ("strides", "sizes", "size"),
+    [(STRIDES, ANCHOR_SIZES, SIZE), (published.STRIDES, published.anchor_sizes(256), (256, 256))],
+)
+def test_the_published_matching_is_ssds(strides, sizes, size):
+    anchors, boxes = Anchors(strides, sizes, size, CPU), torch.tensor([*OBJECTS.tolist(), [50, 3, 53, 70]])
     expected = SSDMatcher(0.5)(box_iou(boxes, anchors.corners))
-    rows, owners = anchors.match(boxes, torch.ones(3, dtype=torch.int64))
-    assert (rows - len(anchors)).tolist() == (expected >= 0).nonzero().flatten().tolist()
-    assert owners.tolist() == expected[expected >= 0].tolist()
+    rows, owners, positive = anchors.match(boxes, torch.ones(3, dtype=torch.int64), 2)
+    matched = dict(zip((rows[positive] - len(anchors)).tolist(), owners[positive].tolist(), strict=True))
+    assert matched == {row: owner for row, owner in enumerate(expected.tolist()) if owner >= 0}
+
+
+def test_of_two_equal_boxes_one_gets_each_anchor():
+    target = ANCHORS.assign(targets([OBJECTS[0].tolist()] * 2, [1, 2]), 1)
+    assert target.classes[target.positive].tolist() == [1] * 9
+    assert (~target.background()).nonzero().flatten().tolist() == sorted(positives(target).tolist())
 
 
 def test_perfect_outputs_decode_to_the_objects():
     target = assignment([1.0, 1.0])
     chances, offsets = torch.zeros(len(ANCHORS), 2), torch.zeros(len(ANCHORS), 4)
-    chances[target.positives, target.classes - 1] = 1 - 0.1 * target.classes
-    offsets[target.positives] = target.offsets
+    chances[target.rows, target.classes - 1] = 1 - 0.1 * target.classes
+    offsets[target.rows] = target.offsets
     boxes, classes, _ = ANCHORS.detect(chances, offsets)
     torch.testing.assert_close(boxes, OBJECTS, atol=1e-3, rtol=0)
     assert classes.tolist() == [1, 2]
 
 
 def test_even_a_sliver_gets_anchors():
-    target = ANCHORS.assign(targets([50, 10, 50.5, 90]))
-    assert len(target.positives) >= 5
+    target = ANCHORS.assign(targets([50, 10, 50.5, 90]), 1)
+    assert len(positives(target)) >= 5
     assert target.offsets.isfinite().all()
 
 

@@ -30,6 +30,12 @@ def test_an_objects_weight_scales_its_bag():
     assert loss.item() == pytest.approx(3 * 0.1 / 2)
 
 
+def test_absent_rows_are_no_instances():
+    wanted, padded = targets([LABEL] * 2), instances([oamil.ABSENT, 0.9, oamil.ABSENT], [0, 0, 1], [7.0, 4, 7])
+    assert oamil.selection_loss(padded, wanted).item() == pytest.approx(0.1)
+    assert oamil.select(padded, wanted, OaMil(0, 0.5, 0, 0.1))[:, 0].tolist() == [2, 0]
+
+
 def test_selection_blends_by_phi_and_keeps_equal_boxes_on_other_images_apart():
     wanted = targets([LABEL] * 4, images=[0, 1, 2, 3], trusted=[False, False, True, False])
     bags = instances([0.3, 0.9, 0.999, 0.999], [0, 0, 1, 2], shifts=[-8.0, 4, -2, 6])

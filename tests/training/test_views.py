@@ -1,3 +1,4 @@
+import shutil
 from itertools import islice
 
 import numpy as np
@@ -10,7 +11,7 @@ from core.boxes import Boxes
 from core.formats.images import UnreadableImage
 from core.models.spec import ModelSpec
 from core.project.store import StoredImage
-from core.training import augmented
+from core.training import shelf
 from core.training.augmented import AugmentedSupply
 from core.training.cached import CachedSupply
 from core.training.crew import Crew
@@ -71,7 +72,7 @@ def test_a_remembered_box_follows_the_animal_through_every_view_and_flip(tmp_pat
     ]
     assert len({tuple(noisy.memory.signs[0].tolist()) for noisy, _ in pairs}) == 4
     first, true = pairs[0]
-    first.memory.add(first.boxes, torch.tensor([0]), true, torch.tensor([0.5]))
+    first.memory.add(first.boxes, true, torch.tensor([0.5]))
     for noisy, true in pairs:
         assert noisy.memory.recall(noisy.boxes)[0].numpy() == pytest.approx(true.numpy(), abs=1e-3)
 
@@ -121,28 +122,41 @@ def test_weights_follow_their_boxes_through_crops_and_flips(tmp_path, published)
             assert (weight, trusted) == ((0.25, True) if number == 1 else (3, False))
             assert brightness(grey, box) == pytest.approx(1 if number == 1 else 0.5, abs=0.17)
             places.add(tuple(box.tolist()))
-        region = targets.ignored[0].clamp(min=0).minimum(torch.tensor(view.size * 2))
-        if (region[2:] - region[:2]).min() > 15:
-            assert brightness(grey, region) > 0.8
+        for region in targets.ignored:
+            assert (region[2:] - region[:2]).min() <= 15 or brightness(grey, region) > 0.8
         kept.add(tuple(targets.classes.tolist()))
     assert kept == {(1,), (2,), (1, 2)}
     assert len(places) > 30
 
 
-def test_a_worker_process_makes_the_same_batches_round_after_round_and_names_a_lost_image(tmp_path, monkeypatch):
-    view = View(StoredImage(1, str(write_image(tmp_path / "a.png")), "a.png", 64, 48, "train", "labelled"), 0, (64, 48))
+def test_a_shelf_changes_no_batch_and_keeps_what_fits_and_a_lost_image_is_named(tmp_path, monkeypatch):
+    paths = [write_image(tmp_path / f"{number}.png") for number in (1, 2)]
+    views = [View(StoredImage(int(p.stem), str(p), p.name, 64, 48, "train", "labelled"), 0, (64, 48)) for p in paths]
     examples = Examples(
         Lesson(Boxes.of((9, 9, 40, 30), 1, 1), np.ones(1), np.zeros(1, bool), np.ones(1, bool), Boxes.of()), [1]
     )
-    alone = AugmentedSupply(False, CPU)
-    monkeypatch.setattr(augmented, "_worker_count", lambda device: 1)
-    helped = AugmentedSupply(False, CPU)
+    bare = AugmentedSupply(False, CPU)
+    monkeypatch.setattr(shelf, "_room_on", lambda device: 1.5 * 64 * 48 * 3)
+    shelved = AugmentedSupply(False, CPU)
 
-    def pixels(supply, seed):
-        batches = supply.feed(examples, [view], 1, 1).batches(np.random.default_rng(seed), ALONE)
-        return torch.cat([inputs.tensors[0] for inputs, _ in islice(batches, 3)])
+    def pixels(supply, shown):
+        batches = supply.feed(examples, shown, 2, 1).batches(np.random.default_rng(1), ALONE)
+        return torch.cat([inputs.tensors[0] for inputs, _ in islice(batches, 5)])
 
-    assert all(torch.equal(pixels(alone, seed), pixels(helped, seed)) for seed in (1, 2))
-    (tmp_path / "a.png").unlink()
-    with pytest.raises(UnreadableImage, match=r"^\S+a.png"):
-        pixels(helped, 3)
+    assert torch.equal(pixels(bare, views), pixels(shelved, views))
+    (kept,) = [view for view in views if view in shelved.shelf]
+    before = pixels(bare, [kept])
+    kept.image.path.unlink()
+    assert torch.equal(pixels(shelved, [kept]), before)
+    with pytest.raises(UnreadableImage, match=rf"^\S+{kept.image.name}"):
+        pixels(bare, views)
+
+
+def test_features_on_a_shelf_need_no_disk(tmp_path, monkeypatch):
+    box = (48, 32, 96, 64)
+    from_disk = [inputs.tensors for inputs, _ in islice(cached_batches(tmp_path, box, box, 1), 3)]
+    monkeypatch.setattr(shelf, "_room_on", lambda device: 2**20)
+    batches = cached_batches(tmp_path, box, box, 1)
+    first, _ = next(batches)
+    shutil.rmtree(tmp_path)
+    torch.testing.assert_close([first.tensors, *(inputs.tensors for inputs, _ in islice(batches, 2))], from_disk)
