@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from core.analysis.matching import closest, overlaps
+from core.analysis.matching import closest, image_and_class, overlaps_in_class
 from core.boxes import Array, Boxes, mean_corners
 
 NMS_IOU = 0.45
@@ -93,8 +94,7 @@ def _averaged(detections: Mapping[int, Boxes], weights: Mapping[int, float]) -> 
     member = np.repeat(np.arange(len(weights)), [len(detections[number]) for number in weights])
     shares = np.array(list(weights.values())) / sum(weights.values())
     seeds = suppress(pooled, CLUSTER_IOU)
-    pairs = overlaps(pooled, seeds, CLUSTER_IOU - 1e-6)
-    pairs = closest(pairs.where(pooled.class_ids[pairs.a] == seeds.class_ids[pairs.b]))
+    pairs = closest(overlaps_in_class(pooled, seeds, CLUSTER_IOU - 1e-6))
     scores = np.zeros((len(seeds), len(weights)))
     np.maximum.at(scores, (pairs.b, member[pairs.a]), pooled.scores[pairs.a])
     say = pooled.scores[pairs.a] * shares[member[pairs.a]] + 1e-12
@@ -122,17 +122,16 @@ def suppress(detections: Boxes, max_iou: float = NMS_IOU) -> Boxes:
     """Non-maximum suppression within each image and class."""
     import cv2  # slow to import, and `info` needs only this module's records
 
-    xywh = np.hstack([detections.xyxy[:, :2], detections.sizes])
-    kept = [np.zeros(0, np.int64)]
-    for _, rows in detections.rows_by_image():
-        # Class by class, as the work grows with the square of the boxes in one call.
-        classes, winners = detections.class_ids[rows], []
-        for own in (rows[classes == class_id] for class_id in np.unique(classes)):
-            winners += own[
-                list(cv2.dnn.NMSBoxes(xywh[own].tolist(), detections.scores[own].tolist(), 0, max_iou))
-            ].tolist()
-        kept.append(np.array(winners, np.int64)[np.argsort(-detections.scores[winners], kind="stable")])
-    return detections[np.concatenate(kept)]
+    groups = image_and_class(detections)
+    order = np.argsort(groups, kind="stable")
+    xywh, scores = np.hstack([detections.xyxy[:, :2], detections.sizes])[order], detections.scores[order]
+    winners: list[int] = []
+    # Group by group, as the work grows with the square of the boxes in one call.
+    for start, end in pairwise([*np.unique(groups[order], return_index=True)[1].tolist(), len(order)]):
+        places = cv2.dnn.NMSBoxes(xywh[start:end].tolist(), scores[start:end].tolist(), 0, max_iou)
+        winners += [start + place for place in map(int, places)]
+    kept = detections[order[winners]]
+    return kept[np.lexsort((-kept.scores, kept.image_ids))]
 
 
 def select(

@@ -1,6 +1,7 @@
 """Which boxes overlap, and which detection found which label."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,16 @@ def overlaps(a: Boxes, b: Boxes, at_least: float, measure: Callable[[Array, Arra
     return Overlaps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
+def overlaps_in_class(a: Boxes, b: Boxes, at_least: float) -> Overlaps:
+    """The same for boxes of one class. The other pairs are never formed."""
+    return overlaps(*(replace(each, image_ids=image_and_class(each)) for each in (a, b)), at_least)
+
+
+def image_and_class(boxes: Boxes) -> Array:
+    """One number for both, which sorts by image first."""
+    return boxes.image_ids.astype(np.int64) << 24 | boxes.class_ids
+
+
 def closest(pairs: Overlaps) -> Overlaps:
     """For each a, the pair that overlaps most."""
     pairs = pairs.where(np.argsort(-pairs.amount, kind="stable"))
@@ -61,8 +72,7 @@ def one_to_one(ranked: Overlaps, count_a: int) -> Array:
 
 def match(detections: Boxes, labels: Boxes, min_iou: float = MATCH_IOU) -> Array:
     """The label row that each detection found, or -1: same class, one to one, surest detection first."""
-    pairs = overlaps(detections, labels, min_iou)
-    pairs = pairs.where(detections.class_ids[pairs.a] == labels.class_ids[pairs.b])
+    pairs = overlaps_in_class(detections, labels, min_iou)
     ranked = pairs.where(np.lexsort((-pairs.b, -pairs.amount, pairs.a, -detections.scores[pairs.a])))
     return one_to_one(ranked, len(detections))
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.analysis.matching import MATCH_IOU, match, overlaps
+from core.analysis.matching import MATCH_IOU, image_and_class, match, overlaps
 from core.boxes import Array, Boxes, share_inside
 
 COCO_IOUS = np.linspace(0.5, 0.95, 10)
@@ -68,7 +68,7 @@ def mean_ap(detections: Boxes, labels: Boxes, ignored: Boxes | None = None, min_
 
 def _ranked(detections: Boxes, labels: Boxes) -> Boxes:
     """Surest first, without those past COCO's cap. That is lifted where a perfect detector would exceed it."""
-    crowded = np.unique(labels.image_ids << 24 | labels.class_ids, return_counts=True)[1].max(initial=0)
+    crowded = np.unique(image_and_class(labels), return_counts=True)[1].max(initial=0)
     most = _MOST_PER_IMAGE_AND_CLASS if crowded <= _MOST_PER_IMAGE_AND_CLASS else len(detections)
     grouped = detections[np.lexsort((-detections.scores, detections.class_ids, detections.image_ids))]
     rows = np.arange(len(grouped))

@@ -1,6 +1,7 @@
 """Painting one synthetic frame: sand, rocks, weed and animals, seen through murky water."""
 
 from collections.abc import Callable
+from functools import cache
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from core.boxes import Array, Corners, share_inside
 WIDTH, HEIGHT = 640, 480
 _TILE = 192  # things are painted on an RGBA tile at this size, then turned and shrunk into the frame
 _MIDDLE = _TILE // 2
+_ABSORPTION = 1.5, 0.8, 1.0  # red goes first
 
 Colour = tuple[float, float, float]
 
@@ -40,7 +42,9 @@ def _sand(rng: Generator) -> Array:
     slope = (y * rng.uniform(0.12, 0.25) + x * rng.uniform(-0.08, 0.08)).astype(np.float32)[..., None]
     ripples = rng.uniform(0, 0.07) * np.sin(slope + 2.5 * _clouds(rng, 8))
     relief = 1 + ripples + sum(depth * _clouds(rng, n) for n, depth in ((5, 0.1), (20, 0.06), (70, 0.06), (240, 0.09)))
-    return relief * (np.array([175, 165, 130]) * rng.uniform(0.75, 1.05)).astype(np.float32)
+    return cv2.merge(
+        [relief * tint for tint in (np.array([175, 165, 130]) * rng.uniform(0.75, 1.05)).astype(np.float32)]
+    )
 
 
 def _ink(colour: Colour, shade: float = 1.0) -> tuple[float, ...]:
@@ -52,9 +56,9 @@ def _polar(angles: Array, radii: Array | float, centre: tuple[int, int] = (_MIDD
 
 
 def _speckle(tile: Array, rng: Generator, count: int, radius: int, colour: Colour) -> None:
-    solid = np.argwhere(tile[..., 3] > 250)
-    for y, x in solid[rng.integers(len(solid), size=count)].tolist():
-        cv2.circle(tile, (x, y), radius, _ink(colour, rng.uniform(0.7, 1.2)), -1, cv2.LINE_AA)
+    solid = np.flatnonzero(tile[..., 3] > 250)
+    for place in solid[rng.integers(len(solid), size=count)].tolist():
+        cv2.circle(tile, (place % _TILE, place // _TILE), radius, _ink(colour, rng.uniform(0.7, 1.2)), -1, cv2.LINE_AA)
 
 
 def _rock(tile: Array, rng: Generator) -> None:
@@ -140,11 +144,18 @@ def _place(frame: Array, painter: Painter, size: float, rng: Generator, taken: l
 
 
 def _through_water(frame: Array, rng: Generator, water: Colour, murk: float) -> Array:
-    distance = murk * (np.linspace(1.5, 0.65, HEIGHT, dtype=np.float32)[:, None, None] + 0.1 * _clouds(rng, 4))
-    reaching = np.exp(-distance * np.array([1.5, 0.8, 1.0], np.float32))  # red is absorbed first
-    frame = frame * reaching + np.array(water, np.float32) * (1 - reaching)
-    specks = (rng.random((HEIGHT, WIDTH), np.float32) < 3e-4).astype(np.float32)
-    frame = cv2.GaussianBlur(frame + 260 * specks[..., None], (0, 0), 0.6 + murk)
+    """A channel at a time, since NumPy is slow to broadcast along an axis of three."""
+    distance = murk * (np.linspace(1.5, 0.65, HEIGHT, dtype=np.float32)[:, None] + 0.1 * _clouds(rng, 4)[..., 0])
+    specks = 260 * (rng.random((HEIGHT, WIDTH), np.float32) < 3e-4).astype(np.float32)
+    grain, channels = 2.5 * _clouds(rng, 400)[..., 0], []
+    for channel, absorption, haze in zip(cv2.split(frame), _ABSORPTION, np.array(water, np.float32), strict=True):
+        reaching = np.exp(distance * -absorption)
+        seen = cv2.GaussianBlur(channel * reaching + haze * (1 - reaching) + specks, (0, 0), 0.6 + murk)
+        channels.append(np.clip(seen * _vignette() + grain, 0, 255).astype(np.uint8))
+    return cv2.merge(channels)
+
+
+@cache
+def _vignette() -> Array:
     y, x = np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
-    vignette = (1.08 - 0.16 * (x * x + y * y)).astype(np.float32)[..., None]
-    return np.clip(frame * vignette + 2.5 * _clouds(rng, 400), 0, 255).astype(np.uint8)
+    return (1.08 - 0.16 * (x * x + y * y)).astype(np.float32)
