@@ -1,5 +1,6 @@
 """The settings of the next run: a time budget and a device, with the rest folded away."""
 
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import Qt
@@ -164,6 +165,13 @@ class Controls(QWidget):
             self.device.addItem(device.description, device.name)
         self.device.removeItem(0)
 
+    def budget(self) -> TrainSettings:
+        """With the time, seed and device alone."""
+        epochs = self.epochs.value() or None
+        return TrainSettings(
+            None if epochs else self.minutes.value(), epochs, self.seed.value(), self.device.currentData()
+        )
+
     def settings(self) -> TrainSettings:
         texts = {
             name: getattr(self, name).text().strip() for name in ("trunk", "transformer") if name in self._defaults
@@ -171,11 +179,8 @@ class Controls(QWidget):
         numbers = {
             name: getattr(self, name).value() for name in self._defaults if name not in (*texts, "fusion", "input_size")
         }
-        return TrainSettings(
-            minutes=None if self.epochs.value() else self.minutes.value(),
-            epochs=self.epochs.value() or None,
-            seed=self.seed.value(),
-            device=self.device.currentData(),
+        return replace(
+            self.budget(),
             fusion=self.fusion.currentText(),
             fresh=self.fresh.isChecked(),
             input_size=self.input_size.value() or None,

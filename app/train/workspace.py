@@ -17,7 +17,7 @@ from app.widgets import button, column, row, tell, text
 from app.worker import ProgressBar, Worker
 from core.errors import UserError
 from core.events import Event, LossMeasured, Notice, Progress, RoundFinished, RunStarted
-from core.jobs import training
+from core.jobs import distilling, training
 from core.jobs.process import Failed, Job, Outcome, Succeeded
 from core.project import past_runs
 from core.project.filters import UNLABELLED, Filter
@@ -37,6 +37,7 @@ class TrainWorkspace(QWidget):
         self._probing.timeout.connect(self._probe)
         self._suggested_minutes = training.default_minutes(self._session.project, self._labelled_count)
         self._ending = ""  # how training ended, until the user turns to something else
+        self._kept = ""  # what a stop would leave of the job under way
         self.start_button = button("Start", self.start, "play", "primary")
         self.resume_button = button("Resume", partial(self.start, resume=True), "play-outline")
         self.resume_button.setToolTip(
@@ -47,12 +48,16 @@ class TrainWorkspace(QWidget):
         self.stop_button = button("Stop", self.stop, "stop")
         self.more_button = button("One more round", self._add_round, "plus")
         self.more_button.setToolTip("Adds a detector to this run, on the labels that the run started with")
+        self.distil_button = button("Distil", self._distil, "feather")
+        self.distil_button.setToolTip(
+            "Teaches one small, fast detector what this run's ensemble has learnt, in the time set on the left"
+        )
         self.review_button = button("", lambda: session.workspace_wanted.emit(REVIEW), "clipboard-check-outline")
         self.label_button = button("Label with suggestions", self._go_on_labelling, "vector-rectangle")
         self.controls = Controls(
             self._suggested_minutes,
             [self.start_button, self.pause_button, self.stop_button],
-            [self.resume_button, self.more_button, self.label_button, self.review_button],
+            [self.resume_button, self.more_button, self.distil_button, self.label_button, self.review_button],
         )
         self._bar, self.task, self.time_left = ProgressBar(), text(wrap=True), text(role="muted")
         self.notice = text(role="notice", wrap=True)
@@ -113,7 +118,14 @@ class TrainWorkspace(QWidget):
             device = self.controls.device.currentData()
             self._begin(partial(training.add_round, folder=self._session.project.folder, run_id=run.id, device=device))
 
-    def _begin(self, job: Job) -> None:
+    def _distil(self) -> None:
+        if run := self._session.run:
+            folder, chosen = self._session.project.folder, self.controls.budget()
+            job = partial(distilling.distil, folder=folder, run_id=run.id, chosen=chosen, started=time.time())
+            self._begin(job, kept="Nothing else has changed.")
+
+    def _begin(self, job: Job, kept: str = "Finished rounds are kept, and so is the work on the next.") -> None:
+        self._kept = kept
         self._worker = Worker(job, self)
         self._worker.reported.connect(self._hear)
         self._worker.ended.connect(self._end)
@@ -173,11 +185,13 @@ class TrainWorkspace(QWidget):
         self.activity_changed.emit("")
         if isinstance(outcome, Succeeded):
             ending = str(outcome.result)
+            if isinstance(outcome.result, distilling.DistilReport):
+                self._session.choose_run(outcome.result.run_id)
         elif isinstance(outcome, Failed):
             ending = "Training could not go on. Your labels and any finished rounds are kept."
             tell(self, outcome.message, outcome.details)
         else:
-            ending = "Stopped. The rounds that had finished are kept, and so is the work on the next."
+            ending = f"Stopped. {self._kept}"
         self._ending = ending
         self._session.said.emit(ending)
         self.results.watch(None)
@@ -193,7 +207,8 @@ class TrainWorkspace(QWidget):
         if run.imported:
             return f"Run {run.id} holds imported predictions, so it has no training to show."
         noise = run.caveat or run.noise or ""
-        return f"Run {run.id}: the ensemble has AP50 {100 * run.ap50:.1f} of 100 on validation. {noise}"
+        subject = f"the detector distilled from run {run.teacher}" if run.teacher else "the ensemble"
+        return f"Run {run.id}: {subject} has AP50 {100 * run.ap50:.1f} of 100 on validation. {noise}"
 
     def _show_standing(self) -> None:
         if not self.isVisible():
@@ -204,7 +219,8 @@ class TrainWorkspace(QWidget):
         self.start_button.setVisible(idle)
         self.start_button.setText("Train again" if newest else "Start")
         self.resume_button.setVisible(idle and past_runs.resumable(session.project) is not None)
-        self.more_button.setVisible(idle and run is not None and run.finished and not run.imported)
+        for each in (self.more_button, self.distil_button):
+            each.setVisible(idle and run is not None and run.finished and not run.imported and not run.teacher)
         for each in (self.pause_button, self.stop_button, self._bar):
             each.setVisible(not idle)
             each.setEnabled(not stopping)

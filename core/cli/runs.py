@@ -16,14 +16,16 @@ from core.settings import BEST_DEVICE, DETECTORS, FUSIONS, NO_TRANSFORMER, PARAD
 cli = typer.Typer()
 _STARTED = time.time()
 _DEFAULTS = TrainSettings()
+Minutes = Annotated[float | None, typer.Option(help="The time budget. [default: by the size of the data]")]
+Seed = Annotated[int, typer.Option(help="With --epochs, the same seed repeats a CPU run.")]
 
 
 @cli.command()
 def train(
     context: typer.Context,
     project: ProjectFolder,
-    minutes: Annotated[float | None, typer.Option(help="The time budget. [default: by the size of the data]")] = None,
-    seed: Annotated[int, typer.Option(help="With --epochs, the same seed repeats a CPU run.")] = _DEFAULTS.seed,
+    minutes: Minutes = None,
+    seed: Seed = _DEFAULTS.seed,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the newest run, from where it stopped.")] = False,
     fresh: Annotated[bool, typer.Option("--fresh", help="After a review, do not build on the last run.")] = False,
     device: DeviceName = BEST_DEVICE,
@@ -68,6 +70,22 @@ def add_round(project: ProjectFolder, run_id: RunId = None, device: DeviceName =
         training.follow(device)
         return
     print(run(lambda monitor: training.add_round(monitor, project, run_id, device)))
+
+
+@cli.command()
+def distil(
+    project: ProjectFolder,
+    run_id: Annotated[int | None, typer.Option("--run", help="The run to learn from. [default: the newest]")] = None,
+    minutes: Minutes = None,
+    epochs: Annotated[int | None, typer.Option(help="In place of a time budget.")] = None,
+    seed: Seed = _DEFAULTS.seed,
+    device: DeviceName = BEST_DEVICE,
+) -> None:
+    """Teach one small, fast detector what a run's ensemble has learnt. It becomes a new run."""
+    from core.jobs import distilling
+
+    settings = TrainSettings(minutes, epochs, seed, device)
+    print(run(lambda monitor: distilling.distil(monitor, project, run_id, settings, _STARTED)))
 
 
 @cli.command("run")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.project.past_runs import newest_run
+from core.project.past_runs import newest_ensemble
 from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
@@ -16,7 +16,7 @@ _MOST_NEW_IMAGES = 0.5  # past this share of the training images, sizes and anch
 
 def continuing(project: Project, settings: TrainSettings, snapshot: Snapshot) -> TrainSettings:
     """The settings, with the run to continue if the labels have changed since one that fits."""
-    earlier = None if settings.fresh or not settings.repairs else newest_run(project, trained=True)
+    earlier = None if settings.fresh or not settings.repairs else newest_ensemble(project)
     return replace(settings, continues=earlier.id if earlier and _fits(earlier, settings, snapshot) else None)
 
 

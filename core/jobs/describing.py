@@ -26,6 +26,7 @@ def _describe_run(run: RunHeading) -> dict[str, Any]:
         return facts
     return facts | {
         "settings": asdict(run.settings),
+        "distilled_from": run.teacher,
         "input_size": run.model.get("input_size"),
         "tiles": run.model.get("tiles", 1),
         "rounds": [

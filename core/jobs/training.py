@@ -78,6 +78,8 @@ def add_round(monitor: Monitor, folder: Path, run_id: int | None = None, device:
     """One more round, as long as the run's longest, on the labels that the run started with."""
     with Project(folder) as project, training_lock(project):
         run = usable_run(project, run_id, trained=True)
+        if run.teacher:
+            raise UserError(f"Run {run.id} is distilled, and takes no further rounds. Add one to run {run.teacher}.")
         run.settings, run.finished = run.settings.one_round_past(len(run.rounds)), False
         epochs = max(round(max(each.epochs for each in run.rounds)), 1)
         settings = replace(run.settings, device=device, minutes=None, epochs=epochs)

@@ -31,6 +31,7 @@ class ModelSpec:
     transformer_digest: str = ""
     transformer_channels: int = 0
     tiles: int = 1  # along a frame's long side
+    teacher: int | None = None  # the run that it was distilled from
 
     @property
     def overlap(self) -> float:

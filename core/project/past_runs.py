@@ -23,11 +23,17 @@ def newest_run(project: Project, trained: bool = False) -> Run | None:
     return Run(project, ids[-1]) if ids else None
 
 
+def newest_ensemble(project: Project) -> Run | None:
+    """Neither imported nor distilled."""
+    ids = [run_id for run_id in run_ids(project, trained=True) if not RunHeading(project, run_id).teacher]
+    return Run(project, ids[-1]) if ids else None
+
+
 def resumable(project: Project) -> int | None:
     """The newest run that has stored any training, if it is unfinished."""
     rounds = round_counts(project)
     for run_id, finished in project.db.execute(
-        "SELECT id, finished FROM runs WHERE imported ISNULL ORDER BY -id"
+        "SELECT id, finished FROM runs WHERE imported ISNULL AND json_extract(model, '$.teacher') ISNULL ORDER BY -id"
     ).fetchall():
         if run_id in rounds or Run(project, run_id).bookmark(1).exists():
             return None if finished else run_id

@@ -92,7 +92,14 @@ class RunHeading:
         self.summaries: list[dict[str, Any]] = [json.loads(each["summary"]) for each in rounds]
 
     @property
+    def teacher(self) -> int | None:
+        """The run that this one was distilled from."""
+        return self.model.get("teacher")
+
+    @property
     def method(self) -> str:
+        if self.teacher:
+            return f"distilled from run {self.teacher}"
         return f"{self.imported} (imported)" if self.imported else self.settings.title
 
     @property

@@ -13,7 +13,7 @@ from core.formats.images import UnreadableImage
 from core.models.detector import Inputs
 from core.models.trunk import Trunk
 from core.training.devices import on_device
-from core.training.runtime import InRuntime
+from core.training.runtime import quickest
 from core.training.views import View
 
 
@@ -33,9 +33,12 @@ class Extractor:
     """Reads views, and runs the shared trunk on them. Without one, it hands on their pixels."""
 
     def __init__(self, trunk: nn.Module | None, device: torch.device, transformer: nn.Module | None = None) -> None:
-        networks = (on_device(network, device) for network in (trunk, transformer) if network is not None)
         # A transformer is all matrix products, which torch does as fast, and faster with bfloat16.
-        self._networks = [InRuntime(n) if isinstance(n, Trunk) and device.type == "cpu" else n for n in networks]
+        self._networks = [
+            (quickest if isinstance(network, Trunk) else on_device)(network, device)
+            for network in (trunk, transformer)
+            if network is not None
+        ]
         self.device = device
         self.unreadable: dict[int, UnreadableImage] = {}  # by image id
 

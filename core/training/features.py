@@ -118,7 +118,10 @@ def _limit() -> int:
         raise UserError("SWIPENET_CACHE_GB must be a number of gigabytes.") from None
 
 
+def bytes_in(caches: Sequence[FeatureCache]) -> int:
+    return sum(cache.view_bytes * sum(1 for _ in cache.folder.iterdir()) for cache in caches)
+
+
 def room_for(caches: Sequence[FeatureCache]) -> int:
     """The bytes that these may have in all, with what they hold already."""
-    used = sum(cache.view_bytes * sum(1 for _ in cache.folder.iterdir()) for cache in caches)
-    return min(_limit(), used + max(shutil.disk_usage(caches[0].folder).free - _DISK_TO_LEAVE, 0))
+    return min(_limit(), bytes_in(caches) + max(shutil.disk_usage(caches[0].folder).free - _DISK_TO_LEAVE, 0))

@@ -9,6 +9,7 @@ import numpy as np
 from core.analysis.repairs import Repairs
 from core.boxes import Array, Boxes
 from core.project.runs import Round, Run
+from core.project.snapshot import Snapshot
 from core.settings import TrainSettings
 from core.training.paradigms import NECMA, NLCMA, Lesson, Paradigm, Stage
 
@@ -31,28 +32,15 @@ class CmaRepair(Paradigm):
         return replace(self._settings, necma_rounds=round_count - nlcma, nlcma_rounds=nlcma)
 
     def lesson(self, run: Run, repairs: Repairs | None = None) -> Lesson:
-        trained, done = run.snapshot.counted_in("train"), len(run.rounds)
-        lesson = replace(Lesson.of(run.snapshot, trained), **self._start(run))
+        snapshot, trained = run.snapshot, run.snapshot.counted_in("train")
         if repairs is None:
-            return lesson
-        targets, weights = repairs.objects[trained], repairs.credibility[trained]
-        if self.stages[done].name == NLCMA:
-            last = run.rounds[-1]
-            weights = weights * _boost(weights, last.found[trained], last.alpha)
+            lesson = Lesson.of(snapshot, trained)
+        elif self.stages[len(run.rounds)].name == NLCMA:
+            last, weights = run.rounds[-1], repairs.credibility[trained]
+            lesson = _repaired_lesson(snapshot, repairs, weights * _boost(weights, last.found[trained], last.alpha))
         else:
-            weights = weights**_NECMA_STRICTNESS
-        weights = _keeping_class_totals(weights, targets.class_ids)
-        weights = np.where(lesson.trusted, np.maximum(weights, 1), weights)
-        # With no weight, an animal that seems to lack a label teaches nothing, and is not background either.
-        unlabelled = repairs.unlabelled.on_images(run.snapshot.images_in("train"))
-        nothing = np.zeros(len(unlabelled))
-        return replace(
-            lesson,
-            targets=Boxes.join([targets, unlabelled]),
-            weights=np.concatenate([weights, nothing]),
-            trusted=np.concatenate([lesson.trusted, nothing > 0]),
-            credible=np.concatenate([repairs.credibility[trained] >= 0.5, nothing > 0]),
-        )
+            lesson = strict_lesson(snapshot, repairs)
+        return replace(lesson, **self._start(run))
 
     def _start(self, run: Run) -> dict:
         done = len(run.rounds)
@@ -67,6 +55,27 @@ class CmaRepair(Paradigm):
 
     def candidates(self, rounds: Sequence[Round]) -> list[int]:
         return [each.number for each in rounds if not self.stages[each.number - 1].scout] or [1]
+
+
+def strict_lesson(snapshot: Snapshot, repairs: Repairs) -> Lesson:
+    return _repaired_lesson(snapshot, repairs, repairs.credibility[snapshot.counted_in("train")] ** _NECMA_STRICTNESS)
+
+
+def _repaired_lesson(snapshot: Snapshot, repairs: Repairs, weights: Array) -> Lesson:
+    trained = snapshot.counted_in("train")
+    lesson, targets = Lesson.of(snapshot, trained), repairs.objects[trained]
+    weights = _keeping_class_totals(weights, targets.class_ids)
+    weights = np.where(lesson.trusted, np.maximum(weights, 1), weights)
+    # With no weight, an animal that seems to lack a label teaches nothing, and is not background either.
+    unlabelled = repairs.unlabelled.on_images(snapshot.images_in("train"))
+    nothing = np.zeros(len(unlabelled))
+    return replace(
+        lesson,
+        targets=Boxes.join([targets, unlabelled]),
+        weights=np.concatenate([weights, nothing]),
+        trusted=np.concatenate([lesson.trusted, nothing > 0]),
+        credible=np.concatenate([repairs.credibility[trained] >= 0.5, nothing > 0]),
+    )
 
 
 def _boost(credibility: Array, found: Array, alpha: float) -> Array:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,8 +10,17 @@ import onnxruntime
 import torch
 from torch import Tensor, nn
 
+from core.training.devices import on_device
 
-class InRuntime:
+Network = Callable[[Tensor], list[Tensor]]  # from pixels to maps
+
+
+def quickest(network: nn.Module, device: torch.device) -> Network:
+    on_device(network, device)
+    return _InRuntime(network) if device.type == "cpu" else network
+
+
+class _InRuntime:
     """Stands in for a network that takes pixels. Each core takes whole pictures, which beats sharing each layer."""
 
     def __init__(self, network: nn.Module) -> None:

@@ -86,3 +86,15 @@ def test_past_runs_are_named_compared_and_deleted(main, studio, trained):
     push(past.delete_button)
     assert (list(session.runs), session.rivals, session.project.summary()) == ([2], [], labels)
     assert not (trained / "runs" / "1").exists()
+
+
+def test_distilling_adds_a_run_that_takes_no_further_rounds(main, studio, qtbot):
+    train = studio.train
+    train.controls.epochs.setValue(1)
+    push(train.distil_button)
+    qtbot.waitUntil(lambda: not train.running, timeout=PATIENCE)
+    settle(main)
+    assert (studio.session.run.id, studio.session.run.teacher) == (2, 1)
+    assert train.task.text().startswith("Run 2, distilled in")
+    assert train.results.timeline.stages == ["Distilled"]
+    assert not train.distil_button.isVisible() and not train.more_button.isVisible()

@@ -21,7 +21,7 @@ from core.jobs.reporting.label_problems import LabelProblems
 from core.project.runs import Run
 from core.project.snapshot import Snapshot
 from core.project.store import Project
-from core.settings import PARADIGMS, TrainSettings
+from core.settings import PARADIGMS
 from core.wording import clock, counted
 
 MOST_IMPORT_PROBLEMS = 20
@@ -67,7 +67,7 @@ def render(run: Run, problems: LabelProblems, analysis: Analysis | None, why_uns
         charts=_charts(analysis, project) if analysis else {},
         run=run,
         paradigm=PARADIGMS[run.settings.paradigm],
-        command=_command(run.settings),
+        command=_command(run),
     )
 
 
@@ -91,14 +91,17 @@ def _charts(analysis: Analysis, project: Project) -> dict[str, Chart]:
     return {chart.name: chart for chart in analysis.charts if not (crowded and chart.name == "confusion")}
 
 
-def _command(settings: TrainSettings) -> list[str]:
+def _command(run: Run) -> list[str]:
     """What would train the same again on any device, in parts that a line should not break within."""
+    settings = run.settings
     chosen = asdict(settings) | {
         "device": None,
         "continues": None,
         "fresh": settings.repairs and not settings.continues,
     }
-    parts = ["swipenet train PROJECT"]
+    if run.teacher:
+        chosen = {"run": run.teacher} | {name: chosen[name] for name in ("minutes", "epochs", "seed")}
+    parts = [f"swipenet {'distil' if run.teacher else 'train'} PROJECT"]
     for name, value in chosen.items():
         if value is not None and value is not False:
             argument = "" if value is True else " " + shlex.quote(without_folders(str(value)))

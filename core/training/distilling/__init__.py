@@ -1,0 +1,1 @@
+"""Teaching one small SWIPENET what an ensemble has learnt."""
