@@ -45,7 +45,7 @@ def overlaps(a: Boxes, b: Boxes, at_least: float, measure: Callable[[Array, Arra
 
 def overlaps_in_class(a: Boxes, b: Boxes, at_least: float) -> Overlaps:
     """The same for boxes of one class. The other pairs are never formed."""
-    return overlaps(*(replace(each, image_ids=image_and_class(each)) for each in (a, b)), at_least)
+    return overlaps(replace(a, image_ids=image_and_class(a)), replace(b, image_ids=image_and_class(b)), at_least)
 
 
 def image_and_class(boxes: Boxes) -> Array:
