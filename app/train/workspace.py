@@ -219,8 +219,9 @@ class TrainWorkspace(QWidget):
         self.start_button.setVisible(idle)
         self.start_button.setText("Train again" if newest else "Start")
         self.resume_button.setVisible(idle and past_runs.resumable(session.project) is not None)
-        for each in (self.more_button, self.distil_button):
-            each.setVisible(idle and run is not None and run.finished and not run.imported and not run.teacher)
+        has_ensemble = run is not None and run.finished and not run.imported and not run.teacher
+        self.more_button.setVisible(idle and has_ensemble)
+        self.distil_button.setVisible(idle and has_ensemble)
         for each in (self.pause_button, self.stop_button, self._bar):
             each.setVisible(not idle)
             each.setEnabled(not stopping)
