@@ -12,7 +12,7 @@ from core.project.store import Project
 from core.settings import NO_TRANSFORMER, TrainSettings
 from core.wording import clock
 
-# Each picture has pieces of four, so a small batch is varied enough, and more steps teach more.
+# On a CPU a small batch costs no more for each image, and more steps teach more.
 _STUDENT = TrainSettings(paradigm="plain", transformer=NO_TRANSFORMER, batch_size=4)
 
 

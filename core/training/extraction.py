@@ -40,13 +40,16 @@ class Extractor:
             if network is not None
         ]
         self.device = device
+        self._batch_size = 4  # for a heavy detector to follow, or a transformer on a CPU
+        if self._networks and device.type != "cpu":
+            self._batch_size = 32
+        elif isinstance(trunk, Trunk):
+            self._batch_size = max(8, torch.get_num_threads())
         self.unreadable: dict[int, UnreadableImage] = {}  # by image id
 
     def extract(self, views: Iterable[View]) -> Iterator[tuple[list[View], Inputs]]:
         """In batches. The next is decoded meanwhile; unreadable images are noted and left out."""
-        on_cpu = self.device.type == "cpu"
-        # Without a shared trunk, a heavy detector follows.
-        batches = in_batches(views, 4 if not self._networks else max(8, torch.get_num_threads()) if on_cpu else 32)
+        on_cpu, batches = self.device.type == "cpu", in_batches(views, self._batch_size)
         with ThreadPoolExecutor(max(2, torch.get_num_threads() // 2) if on_cpu else None) as pool:
             decoding = ([(view, pool.submit(self._pixels, view)) for view in batch] for batch in [*batches, []])
             for batch, _ in pairwise(decoding):

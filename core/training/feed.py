@@ -68,17 +68,8 @@ class Examples:
         on_each = (self.in_view(v).rows if v.tile else self._targets_on.get(v.image.id, _NO_ROWS) for v in views)
         shown = [np.unique(self._classes[rows[self._lesson.credible[rows]]]) for rows in on_each]
         counts = np.bincount(np.concatenate(shown), minlength=1)
-        repeats = _repeats(counts)
+        repeats = np.minimum(np.sqrt(counts.max() / np.maximum(counts, 1)), _MOST_REPEATS)
         return np.array([repeats[classes].max(initial=1) for classes in shown])
-
-    def appeal(self) -> Array:
-        """For each target, how much a picture gains by showing it."""
-        counts = np.bincount(self._classes, self._lesson.credible)
-        return self._lesson.weights * _repeats(counts)[self._classes] ** 2
-
-
-def _repeats(counts: Array) -> Array:
-    return np.minimum(np.sqrt(counts.max() / np.maximum(counts, 1)), _MOST_REPEATS)
 
 
 class Feed:

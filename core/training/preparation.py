@@ -1,7 +1,9 @@
 """All that comes before the first round: fitting the model to the labels, and measuring speeds."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import torch
@@ -33,7 +35,7 @@ from core.training.recipes import Recipe
 from core.training.stock import Stock
 from core.training.views import View
 
-_PROBE_IMAGES = 12
+_PROBE_IMAGES, _MOST_PROBED = 8, 64
 _PROBE_SECONDS = 2.0  # for each kind of work, once it has been timed twice
 _BOOKKEEPING = 1.6  # an assessment's whole time, against that of running the detector
 
@@ -105,31 +107,44 @@ def stock_of(supply: Supply, wanted: list[list[View]]) -> tuple[Stock, list[View
 
 
 def _recall_extraction(cache: FeatureCache, views: list[View]) -> tuple[list[View], float]:
-    """The speed is noted beside the cache, so that no cached image goes through a trunk again just to time it."""
+    """What is timed is kept, and the speed noted beside it, so that no image goes through a trunk twice."""
     note = cache.folder.with_name(f"{cache.folder.name}.{cache.extractor.device.type}.seconds")
-    missing = dict.fromkeys(cache.missing(views))
-    cached = [view for view in views if view not in missing]
-    if cached and len(missing) < _PROBE_IMAGES:
+    missing = cache.missing(views)
+    if len(missing) < min(len(views), _PROBE_IMAGES):
         with suppress(OSError, ValueError):
-            return cached[:_PROBE_IMAGES], float(note.read_text())
-    probed, seconds = _time_extraction(cache, [*missing, *cached])
+            return _cached_among(cache, views), float(note.read_text())
+    seconds = _seconds_each(cache.fill(missing)) or _time_extraction(cache, views)[1]
     with replacing(note, durable=False) as partial:
         partial.write_text(str(seconds))
-    return probed, seconds
+    return _cached_among(cache, views), seconds
+
+
+def _cached_among(cache: FeatureCache, views: list[View]) -> list[View]:
+    return list(islice((view for view in views if not cache.missing([view])), _MOST_PROBED))
 
 
 def _time_extraction(store: Store, views: list[View]) -> tuple[list[View], float]:
-    extraction = _Stopwatch()
     probed: list[View] = []
-    for batch, inputs in store.extractor.extract(views):
-        inputs.tensors[-1].cpu()  # waits for a GPU to finish
-        probed += batch
-        extraction.lap(len(batch))
-        if len(probed) >= _PROBE_IMAGES and extraction.laps >= 2:
-            break
-    if not probed:
+
+    def progress() -> Iterator[int]:
+        for batch, inputs in store.extractor.extract(views):
+            inputs.tensors[-1].cpu()  # waits for a GPU to finish
+            probed.extend(batch)
+            yield len(probed)
+
+    if not (seconds := _seconds_each(progress())):
         raise UserError(f"The images cannot be read. {next(iter(store.extractor.unreadable.values()))}")
-    return probed, extraction.seconds_each
+    return probed, seconds
+
+
+def _seconds_each(progress: Iterator[int]) -> float | None:
+    """From the first few counts of views that are done. None if there are none."""
+    watch = _Stopwatch()
+    for before, done in pairwise(chain([0], progress)):
+        watch.lap(done - before)
+        if done >= _PROBE_IMAGES and watch.laps >= 2:
+            break
+    return watch.seconds_each if watch.laps else None
 
 
 def measure_costs(

@@ -96,8 +96,8 @@ class View(NamedTuple):
 
     def frame(self, warp: Warp) -> Array:
         """The corners of what is left of this view after `warp`."""
-        whole, bounds = np.array([0.0, 0, *self.size]), warp.bounds(self.size)
-        return np.clip(warp.boxes(whole)[0], bounds[[0, 1, 0, 1]], bounds[[2, 3, 2, 3]])
+        whole = np.array([0.0, 0, *self.size])
+        return np.clip(warp.boxes(whole)[0], 0, self.size * 2)
 
     def boxes(self, xyxy: Array, warp: Warp = UNWARPED) -> tuple[Array, Array]:
         """Where boxes on the image lie in this view after `warp`, and which of them show enough to learn from."""

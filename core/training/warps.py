@@ -20,7 +20,6 @@ class Warp(NamedTuple):
 
     zoom: Array
     shift: Array
-    window: Array | None = None  # the corners of all that it shows, where several views share a picture
 
     @classmethod
     def drawn(cls, rng: Generator, size: Size) -> Warp:
@@ -36,9 +35,6 @@ class Warp(NamedTuple):
     def boxes(self, xyxy: Array) -> Array:
         return np.sort(xyxy.reshape(-1, 2, 2) * self.zoom + self.shift, axis=1).reshape(-1, 4)
 
-    def bounds(self, size: Size) -> Array:
-        return np.array([0, 0, *size]) if self.window is None else self.window
-
     def sources(self, size: Size, stride: int) -> Array:
         """For each cell of the warped map, row by row, the nearest cell of the plain one; -1 outside it.
 
@@ -50,10 +46,7 @@ class Warp(NamedTuple):
             for count, zoom, shift in zip((width, height), self.zoom, self.shift, strict=True)
         )
         inside = np.outer((y >= 0) & (y < height), (x >= 0) & (x < width))
-        left, top, right, bottom = self.bounds(size) // stride
-        sources = np.full(inside.shape, -1)
-        sources[top:bottom, left:right] = np.where(inside, y[:, None] * width + x, -1)[top:bottom, left:right]
-        return sources.ravel()
+        return np.where(inside, y[:, None] * width + x, -1).ravel()
 
 
 UNWARPED = Warp(np.ones(2), np.zeros(2))

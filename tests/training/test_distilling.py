@@ -23,7 +23,7 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project, State, StoredImage
 from core.settings import TrainSettings
 from core.training import checkpoints
-from core.training.distilling.mosaics import MosaicFeed
+from core.training.distilling.pictures import StudentFeed
 from core.training.extraction import Extractor
 from core.training.features import FeatureCache
 from core.training.feed import Examples
@@ -84,8 +84,8 @@ class Redness(torch.nn.Module):
         return [torch.nn.functional.avg_pool2d((pixels[:, None, ..., 0] > 200).float(), 16)]
 
 
-@pytest.mark.parametrize("position", [0, 0.9])
-def test_boxes_and_hints_follow_their_animals_into_a_mosaic(tmp_path, monkeypatch, position):
+@pytest.mark.parametrize("seed", range(3))
+def test_boxes_and_hints_follow_their_animals_through_a_warp(tmp_path, monkeypatch, seed):
     size, corners = (256, 192), np.array([[16.0 + 32 * n, 32, 96 + 32 * n, 112] for n in range(5)])
     images = [StoredImage(n, str(tmp_path / f"{n}.png"), "", *size, "train", "labelled") for n in range(5)]
     for image in images:
@@ -100,16 +100,15 @@ def test_boxes_and_hints_follow_their_animals_into_a_mosaic(tmp_path, monkeypatc
     ones = np.ones(5)
     lesson = Lesson(Boxes.of(corners, ones, np.arange(5)), ones, ones < 0, ones > 0, Boxes.join([]))
     cache = FeatureCache(tmp_path / "cache", "", size, [(16, 1)], Extractor(Redness(), CPU))
-    feed = MosaicFeed(Examples(lesson, [1]), [View(i, 0, size) for i in images], 4, lambda p: [p], cache, CPU)
-    feed.position = position
-    inputs, targets = next(feed.batches(np.random.default_rng(0), None))
+    feed = StudentFeed(Examples(lesson, [1]), [View(i, 0, size) for i in images], 5, lambda p: [p], cache, CPU)
+    inputs, targets = next(feed.batches(np.random.default_rng(seed), None))
     pictures, hints = inputs.tensors
     bright, boxed = pictures[..., 0] > 170, torch.zeros(pictures.shape[:3], dtype=torch.bool)
     everything = torch.cat([targets.boxes, targets.ignored]), torch.cat([targets.images, targets.ignored_images])
     for (left, top, right, bottom), image in zip(everything[0].round().int(), everything[1], strict=True):
         boxed[image, top:bottom, left:right] = True
     assert (bright & boxed).sum() / (bright | boxed).sum() > 0.95
-    assert len(targets.boxes) >= (3 if position == 0 else 0.75) * len(pictures)
+    assert len(targets.boxes) >= 3
     shown = torch.nn.functional.avg_pool2d(bright[:, None].float(), 16)
     assert np.corrcoef(shown.flatten(), hints.flatten())[0, 1] > 0.9
 

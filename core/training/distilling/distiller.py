@@ -25,7 +25,7 @@ from core.training.bookmarks import Bookmark
 from core.training.cached import CachedSupply
 from core.training.choosing import paradigm_for
 from core.training.crew import Crew
-from core.training.distilling.mosaics import MosaicFeed
+from core.training.distilling.pictures import StudentFeed
 from core.training.distilling.student import ARCHITECTURE, FrozenHalf, Student, StudentRecipe
 from core.training.extraction import Extractor
 from core.training.features import FeatureCache, bytes_in, room_for
@@ -139,7 +139,8 @@ class Distiller:
         student = Student(self._trunk, self._spec, self._taught.transformer_channels if hints else 0)
         student = devices.on_device(student, self._device)
         frozen = quickest(FrozenHalf(self._trunk), self._device)
-        feed = MosaicFeed(Examples(lesson, self._spec.class_ids), shown, recipe.batch_size, frozen, hints, self._device)
+        examples = Examples(lesson, self._spec.class_ids)
+        feed = StudentFeed(examples, shown, recipe.batch_size, frozen, hints, self._device)
         most_epochs = self._settings.epochs or max(_MOST_STEPS * recipe.batch_size / len(shown), _MOST_EPOCHS)
         losses, started = [], stopwatch.now()
 
