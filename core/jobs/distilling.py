@@ -12,6 +12,7 @@ from core.project.store import Project
 from core.settings import NO_TRANSFORMER, TrainSettings
 from core.wording import clock
 
+_PATIENCE = 2  # its default minutes, against those of training
 # On a CPU a small batch costs no more for each image, and more steps teach more.
 _STUDENT = TrainSettings(paradigm="plain", transformer=NO_TRANSFORMER, batch_size=4)
 
@@ -42,7 +43,7 @@ def distil(
         teacher = (run_id is None and newest_ensemble(project)) or usable_run(project, run_id, trained=True)
         if teacher.teacher:
             raise UserError(f"Run {teacher.id} is distilled already. Choose a run that has an ensemble.")
-        usual = default_minutes(project, len(teacher.snapshot.images), teacher.model.get("tiles"))
+        usual = _PATIENCE * default_minutes(project, len(teacher.snapshot.images), teacher.model.get("tiles"))
         minutes = chosen.minutes or (None if chosen.epochs else usual)
         settings = replace(_STUDENT, minutes=minutes, epochs=chosen.epochs, seed=chosen.seed, device=chosen.device)
         monitor.progress("Starting PyTorch")

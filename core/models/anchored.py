@@ -29,8 +29,12 @@ class AnchoredDetector(Detector):
         self.network = network
         self.anchors = cache(anchors)
 
+    def outputs(self, seen: Seen) -> tuple[Tensor, Tensor]:
+        """Each anchor's logits and offsets."""
+        return quickly(self.network, seen.maps)
+
     def loss(self, seen: Seen, targets: Targets, position: float | None) -> Tensor:
-        logits, offsets = quickly(self.network, seen.maps)
+        logits, offsets = self.outputs(seen)
         anchors = self.anchors(seen.size, logits.device)
         if self.mil is None or position is None:
             return anchors.loss(logits, offsets, targets, position)
@@ -38,7 +42,7 @@ class AnchoredDetector(Detector):
         return anchors.loss(logits, offsets, targets._replace(boxes=boxes), position) + selection
 
     def correct(self, seen: Seen, targets: Targets) -> Tensor:
-        logits, offsets = quickly(self.network, seen.maps)
+        logits, offsets = self.outputs(seen)
         return self._mine(self.anchors(seen.size, logits.device), logits, offsets, targets, 1.0)[0]
 
     def _mine(
@@ -56,7 +60,7 @@ class AnchoredDetector(Detector):
         return oamil.one_stage(instances_of, targets, self.mil, position)
 
     def detect(self, seen: Seen) -> list[Found]:
-        logits, offsets = quickly(self.network, seen.maps)
+        logits, offsets = self.outputs(seen)
         anchors = self.anchors(seen.size, torch.device("cpu"))
         chances = anchors.chances(logits).cpu()
         return [anchors.detect(*outputs) for outputs in zip(chances, offsets.cpu(), strict=True)]

@@ -59,8 +59,12 @@ def quality_loss(logits: Tensor, boxes: Tensor, target: Assignment) -> Tensor:
         places = target.rows * logits.shape[1] + target.classes - 1
         wanted = logits.new_zeros(logits.numel()).index_add_(0, places, iou.where(target.positive, 0)).view_as(logits)
         weights = target.background().to(logits.dtype).index_add_(0, target.rows, target.weights)
-    focal = binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (logits.sigmoid() - wanted).square()
-    return ((weights @ focal).sum() + target.weights @ (1 - giou)) / count
+    return ((weights @ focal_loss(logits, wanted)).sum() + target.weights @ (1 - giou)) / count
+
+
+def focal_loss(logits: Tensor, wanted: Tensor) -> Tensor:
+    """For each logit. The nearer its chance is to the wanted one, the less it counts."""
+    return binary_cross_entropy_with_logits(logits, wanted, reduction="none") * (logits.sigmoid() - wanted).square()
 
 
 def _fits(boxes: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:

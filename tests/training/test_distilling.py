@@ -23,7 +23,9 @@ from core.project.snapshot import Snapshot
 from core.project.store import Project, State, StoredImage
 from core.settings import TrainSettings
 from core.training import checkpoints
+from core.training.cached import CachedSupply
 from core.training.distilling.pictures import StudentFeed
+from core.training.distilling.tutor import Tutor
 from core.training.extraction import Extractor
 from core.training.features import FeatureCache
 from core.training.feed import Examples
@@ -100,7 +102,8 @@ def test_boxes_and_hints_follow_their_animals_through_a_warp(tmp_path, monkeypat
     ones = np.ones(5)
     lesson = Lesson(Boxes.of(corners, ones, np.arange(5)), ones, ones < 0, ones > 0, Boxes.join([]))
     cache = FeatureCache(tmp_path / "cache", "", size, [(16, 1)], Extractor(Redness(), CPU))
-    feed = StudentFeed(Examples(lesson, [1]), [View(i, 0, size) for i in images], 5, lambda p: [p], cache, CPU)
+    tutor = Tutor([], CachedSupply([cache, cache]))
+    feed = StudentFeed(Examples(lesson, [1]), [View(i, 0, size) for i in images], 5, lambda p: [p], tutor, CPU)
     inputs, targets = next(feed.batches(np.random.default_rng(seed), None))
     pictures, hints = inputs.tensors
     bright, boxed = pictures[..., 0] > 170, torch.zeros(pictures.shape[:3], dtype=torch.bool)

@@ -13,7 +13,7 @@ from core.analysis.ensemble import Pick
 from core.analysis.repairs import Repairs
 from core.boxes import Boxes
 from core.errors import UserError
-from core.events import Monitor, Notice
+from core.events import Monitor
 from core.models import catalogue, pretrained
 from core.models.detector import Detector
 from core.models.spec import ModelSpec
@@ -22,24 +22,22 @@ from core.project.runs import Round, Run
 from core.settings import TrainSettings
 from core.training import assessment, budget, checkpoints, devices, loop
 from core.training.bookmarks import Bookmark
-from core.training.cached import CachedSupply
 from core.training.choosing import paradigm_for
 from core.training.crew import Crew
 from core.training.distilling.pictures import StudentFeed
 from core.training.distilling.student import ARCHITECTURE, FrozenHalf, Student, StudentRecipe
+from core.training.distilling.tutor import Tutor
 from core.training.extraction import Extractor
-from core.training.features import FeatureCache, bytes_in, room_for
 from core.training.feed import Examples
 from core.training.inference import Seams, detections_in, views_of
 from core.training.paradigms import Lesson
 from core.training.repairing import strict_lesson
 from core.training.runtime import quickest
 from core.training.views import View
-from core.wording import counted
 
 STAGE = "Distilled"
-_MOST_STEPS, _MOST_EPOCHS = 12_000, 30  # it stops at the later of the two, however long the budget
-_TRIAL_IMAGES, _TRIAL_BATCHES = 16, 5
+_MOST_STEPS, _MOST_EPOCHS = 8_000, 30  # it stops at the later of the two, however long the budget
+_TRIAL_BATCHES = 5
 _LEAST_TRAINING = 2  # against the time of the last check; about an epoch
 _BOOKKEEPING = 1.3  # the last check's whole time, against that of running the student
 _SECONDS_TO_FINISH = 4.0
@@ -49,10 +47,8 @@ class Distiller:
     def __init__(self, teacher: Run, settings: TrainSettings, monitor: Monitor, started: float) -> None:
         """`started` is when the user asked, by `time.time()`."""
         self._teacher, self._settings, self._monitor = teacher, settings, monitor
-        self._clock, self._crew = (
-            budget.Clock(monitor, started, settings.minutes),
-            Crew(devices.fabric_on(settings.device)),
-        )
+        self._clock = budget.Clock(monitor, started, settings.minutes)
+        self._crew = Crew(devices.fabric_on(settings.device))
         self._device, self._taught = self._crew.fabric.device, ModelSpec(**teacher.model)
         self._clock.report("Loading the trunk")
         self._trunk = devices.on_device(self._first_trunk(), self._device)
@@ -126,7 +122,8 @@ class Distiller:
         """The detector, the epochs done and the losses."""
         learnt = set(self._teacher.snapshot.images_in("train").tolist())
         shown = [view for view in self._plain if view.image.id in learnt]
-        hints, recipe = self._hints(shown), StudentRecipe(self._settings)
+        tutor = Tutor.of(self._teacher, shown, self._device, self._clock, self._monitor)
+        recipe = StudentRecipe(self._settings)
         check = self._seconds_to_check()
         seconds = self._clock.left - check - _SECONDS_TO_FINISH
         if seconds < _LEAST_TRAINING * check:
@@ -136,11 +133,13 @@ class Distiller:
                 f"The roughest detector needs about {math.ceil(10 * least) / 10} minutes."
             )
         torch.manual_seed(self._settings.seed)
-        student = Student(self._trunk, self._spec, self._taught.transformer_channels if hints else 0)
+        student = Student(
+            self._trunk, self._spec, tutor.scores, self._taught.transformer_channels * tutor.has_transformer
+        )
         student = devices.on_device(student, self._device)
         frozen = quickest(FrozenHalf(self._trunk), self._device)
         examples = Examples(lesson, self._spec.class_ids)
-        feed = StudentFeed(examples, shown, recipe.batch_size, frozen, hints, self._device)
+        feed = StudentFeed(examples, shown, recipe.batch_size, frozen, tutor, self._device)
         most_epochs = self._settings.epochs or max(_MOST_STEPS * recipe.batch_size / len(shown), _MOST_EPOCHS)
         losses, started = [], stopwatch.now()
 
@@ -152,28 +151,6 @@ class Distiller:
         rng, allowance = np.random.default_rng(self._settings.seed), loop.Allowance(most_epochs, seconds)
         epochs = loop.fit(self._crew, student, feed, recipe, allowance, rng, Bookmark(), loop.Watcher(on_step))
         return student.detector, epochs, losses
-
-    def _hints(self, shown: list[View]) -> FeatureCache | None:
-        """The teacher's transformer's features, if it used one."""
-        teacher, spec = self._teacher, self._taught
-        if not spec.transformer or all(each.light for each in teacher.rounds):
-            return None
-        project = teacher.project
-        networks = checkpoints.load_trunk(project, spec), checkpoints.load_transformer(project, spec)
-        caches = CachedSupply.of(project.folder, spec, *networks, self._device).stores
-        missing, started = caches[1].missing(shown), stopwatch.now()
-        if len(missing) * caches[1].view_bytes > room_for(caches) - bytes_in(caches):
-            self._monitor.emit(
-                Notice("There is too little disk for the transformer's features, so they teach nothing.")
-            )
-            return None
-        for done in caches[1].fill(missing):
-            self._clock.report(f"Looking closely at {counted(len(missing), 'image')}")
-            left = (stopwatch.now() - started) * (len(missing) / done - 1)
-            if done >= _TRIAL_IMAGES and left > budget.MOST_SHARE_FOR_TRANSFORMER * self._clock.left:
-                self._monitor.emit(Notice("With more minutes, the transformer's features would teach it too."))
-                return None
-        return caches[1]
 
     def _seconds_to_check(self) -> float:
         """From a trial, whose first batch only warms up."""

@@ -1,4 +1,4 @@
-"""The student's batches: warped and tinted pictures, with the transformer's features warped alike."""
+"""The student's batches: warped and tinted pictures, with a tutor's advice on each."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,8 +14,8 @@ from core.models.spec import Size
 from core.models.targets import Targets
 from core.training.crew import Crew
 from core.training.devices import uploaded
+from core.training.distilling.tutor import Tutor
 from core.training.extraction import in_batches
-from core.training.features import FeatureCache
 from core.training.feed import Examples, Feed
 from core.training.runtime import Network
 from core.training.views import PHOTO_MEAN, View
@@ -33,21 +33,20 @@ class StudentFeed(Feed):
         plain: list[View],
         batch_size: int,
         frozen: Network,
-        hints: FeatureCache | None,
+        tutor: Tutor,
         device: torch.device,
     ) -> None:
         super().__init__(examples, plain, batch_size)
-        self._frozen, self._hints, self._device = frozen, hints, device
+        self._frozen, self._tutor, self._device = frozen, tutor, device
         self._pixels = lru_cache(_BYTES_OF_PIXELS // (3 * plain[0].size[0] * plain[0].size[1]))(View.pixels)
 
     def batches(self, rng: Generator, crew: Crew, skip: int = 0) -> Iterator[tuple[Inputs, Targets]]:
         while True:
             for batch in in_batches(self._epoch(rng), self._batch_size):
                 warps, self.last_batch = [_warp(rng, view.size) for view in batch], len(batch)
-                pixels = np.stack([_shown(rng, self._pixels(v), warp) for v, warp in zip(batch, warps, strict=True)])
-                with torch.no_grad():
-                    maps = self._frozen(uploaded(pixels, self._device))
-                maps += self._hints.load(batch, warps) if self._hints else []
+                shown = [_shown(rng, self._pixels(view), warp) for view, warp in zip(batch, warps, strict=True)]
+                pixels = uploaded(np.stack(shown), self._device)
+                maps = [*self._frozen(pixels), *self._tutor.advice(pixels, batch, warps)]
                 placed = list(map(self._examples.in_view, batch, warps, strict=True))
                 yield Inputs(maps, batch[0].size), self._examples.targets(placed, self._device)
 

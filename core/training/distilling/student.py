@@ -6,7 +6,9 @@ from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
 from core.models import catalogue
+from core.models.anchored import AnchoredDetector
 from core.models.detector import Detector, Inputs
+from core.models.loss import focal_loss
 from core.models.precision import quickly
 from core.models.spec import ModelSpec
 from core.models.targets import Targets
@@ -17,7 +19,7 @@ from core.training.recipes import Recipe
 ARCHITECTURE = "mobilenetv3_large_100"
 _FROZEN_STAGES = 3  # up to stride 8. They would take half a step's time, and their edges and textures serve as they are
 _TRUNK_PACE = 0.1
-_HINT_WEIGHT = 2.0
+_SCORE_WEIGHT, _GUESS_WEIGHT = 0.22, 2.0
 
 
 class FrozenHalf(nn.Module):
@@ -33,25 +35,31 @@ class FrozenHalf(nn.Module):
 
 
 class Student(Detector):
-    """Trains `trunk` in place. Its inputs are the frozen half's map, and any transformer's map of the same picture.
+    """Trains `trunk` in place. Its inputs are the frozen half's map, and then a tutor's advice.
 
-    It must guess that map from its own, which teaches it far more about each picture than a few boxes do.
+    Besides the labels, it learns the tutor's scores, and to guess the transformer's map from its own. Both say far more
+    about a picture than a few boxes do.
     """
 
-    def __init__(self, trunk: Trunk, spec: ModelSpec, hint_channels: int) -> None:
+    def __init__(self, trunk: Trunk, spec: ModelSpec, scored: bool, transformer_channels: int) -> None:
         super().__init__(None, None)
         network: Any = trunk.network
-        self.stages = network.blocks[_FROZEN_STAGES:].requires_grad_(True)
-        self.detector = catalogue.build(spec, None, light=True)
-        self.guess = nn.Conv2d(spec.channels[1], hint_channels, 1) if hint_channels else None
+        self.stages, self._scored = network.blocks[_FROZEN_STAGES:].requires_grad_(True), scored
+        detector = catalogue.build(spec, None, light=True)
+        assert isinstance(detector, AnchoredDetector)
+        self.detector = detector
+        self.guess = nn.Conv2d(spec.channels[1], transformer_channels, 1) if transformer_channels else None
 
     def forward(self, inputs: Inputs, targets: Targets, position: float) -> Tensor:
-        fine, *hints = inputs.tensors
+        fine, *advice = inputs.tensors
         coarse = standardised(quickly(self.stages, fine))
-        loss = self.detector(Inputs([standardised(fine), coarse], inputs.size), targets, position)
-        if self.guess is None:
-            return loss
-        return loss + _HINT_WEIGHT * nn.functional.mse_loss(quickly(self.guess, coarse), hints[0].float())
+        logits, offsets = self.detector.outputs(self.detector.see(Inputs([standardised(fine), coarse], inputs.size)))
+        loss = self.detector.anchors(inputs.size, logits.device).loss(logits, offsets, targets, position)
+        if self._scored:
+            loss += _SCORE_WEIGHT * focal_loss(logits, advice[0]).sum() / max(len(targets.boxes), len(logits))
+        if self.guess:
+            loss += _GUESS_WEIGHT * nn.functional.mse_loss(quickly(self.guess, coarse), advice[-1].float())
+        return loss
 
 
 class StudentRecipe(Recipe):
