@@ -60,5 +60,6 @@ def trained(_trained, tmp_path):
 
 @pytest.fixture
 def exact(monkeypatch):
-    """Float32 on every CPU, for tests of arithmetic."""
+    """Float32 on every device, for tests of arithmetic."""
+    monkeypatch.setattr(precision, "_FIRST_GPU_WITH_BFLOAT16", (99, 0))
     monkeypatch.setattr(precision, "_has_bfloat16", lambda: False)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import timm
+from huggingface_hub import constants as hub
 from safetensors.torch import save
 from torch import Tensor, nn
 
@@ -13,6 +14,8 @@ from core.errors import UserError
 from core.models.transformer import Transformer
 from core.models.trunk import Trunk
 from core.settings import NO_TRANSFORMER, TrainSettings
+
+_LONGEST_WAIT = 24 * 3600  # seconds. Set to over 24 days, the wait overflows, and the hub's client cannot connect
 
 
 class SideBySide(nn.Module):
@@ -50,6 +53,7 @@ def _load[Network: (Trunk, Transformer)](name: str, role: str, build: Callable[[
     is_folder = Path(name).is_dir()
     if not is_folder and not timm.is_model(name):
         raise UserError(f"The {role} {name} is neither a timm model nor a folder.")
+    hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return build(f"local-dir:{name}" if is_folder else name)
     except UserError:

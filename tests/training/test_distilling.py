@@ -13,7 +13,7 @@ from core.jobs.distilling import distil
 from core.jobs.reporting.job import write_report
 from core.jobs.surveying.detecting import Method
 from core.jobs.surveying.predicting import predict
-from core.jobs.training import add_round
+from core.jobs.training import add_round, train
 from core.models.spec import ModelSpec
 from core.models.trunk import Trunk
 from core.project import edits, history
@@ -123,3 +123,17 @@ def test_onnx_runtime_gives_the_trunks_maps_in_either_orientation_even_where_tor
     wanted = list(map(trunk, batches))
     monkeypatch.setattr("core.models.precision._has_bfloat16", lambda: True)
     torch.testing.assert_close(list(map(quickest(trunk, CPU), batches)), wanted, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "method", [{"profile": "full", "trunk": "mobilenetv3_large_100.ra_in1k"}, {"detector": "fcos"}]
+)
+def test_members_with_their_own_trunks_or_other_anchors_can_teach(project, method):
+    quick = {"epochs": 1, "device": "cpu"}
+    train(
+        Monitor(), project.folder, TrainSettings(paradigm="plain", transformer="none", input_size=96, **quick, **method)
+    )
+    distil(Monitor(), project.folder, None, TrainSettings(**quick))
+    student = Run(project, 2)
+    assert (student.model["profile"], student.model["detector"], student.finished) == ("fast", "swipenet", True)
+    assert np.isfinite(student.rounds[0].losses).all()

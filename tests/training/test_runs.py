@@ -157,7 +157,8 @@ def test_verdicts_override_the_weights_and_edits_cost_no_trunk_pass(trained, mon
 def test_a_budget_too_small_is_refused_before_any_round(sample):
     with pytest.raises(UserError, match="too little for this data"):
         run_of(sample, TrainSettings(minutes=1), started=time.time() - 60)
-    assert len(list(sample.glob("cache/*/*"))) <= 16
+    timed = 2 * max(8, torch.get_num_threads()) + 8  # two batches through the trunk, and two through the transformer
+    assert len(list(sample.glob("cache/*/*"))) <= timed
 
 
 def test_one_class_empty_and_upright_images_and_a_file_that_went_bad(tmp_path):
