@@ -26,6 +26,9 @@ class Members(QWidget):
         self.trial: Trial | None = None
         self._saved: object = None
         self.table, self.accuracy = Table(_HEADINGS), text(role="heading", wrap=True)
+        header = self.table.horizontalHeader()  # a long stage is cut short, as a scroll bar would hide the last row
+        header.setStretchLastSection(False)
+        header.setSectionResizeMode(0, header.ResizeMode.Stretch)
         self.accuracy.setToolTip("Average precision on the validation labels. Wrong labels there hold it down.")
         self.cost, self.standing = text(wrap=True), text(role="muted", wrap=True)
         self.cost.setToolTip("As timed during training, on the device that trained")
