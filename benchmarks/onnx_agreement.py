@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from core.analysis import matching
 from core.boxes import Boxes
@@ -59,6 +58,8 @@ def main() -> None:
         model, started = Path(folder, "model.onnx"), time.perf_counter()
         export_model(Monitor(), options.project, model, tiles=options.tiles)
         report: dict = {"export_seconds": time.perf_counter() - started, "megabytes": model.stat().st_size / 1e6}
+        import onnxruntime  # after `core`, which turns its telemetry off
+
         session = onnxruntime.InferenceSession(model)
     thresholds = np.array(json.loads(session.get_modelmeta().custom_metadata_map["thresholds"]))
 

@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 os.environ |= {"YOLO_OFFLINE": "True", "YOLO_AUTOINSTALL": "False", "YOLO_CONFIG_DIR": sys.argv[1]}
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import torch
 import yaml
