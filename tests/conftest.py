@@ -11,11 +11,12 @@ from hypothesis import settings
 from core.events import Monitor
 from core.jobs.importing import create_sample
 from core.jobs.training import train
-from core.models import precision
+from core.models import precision, pretrained
 from core.project.store import Project
 from core.settings import TrainSettings
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+pretrained.cap_wait_for_hub()  # for the tests that ask timm themselves
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 

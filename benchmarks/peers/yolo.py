@@ -24,6 +24,7 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.nn import tasks
 
 from core.allocation import hand_back_from
+from core.models.pretrained import cap_wait_for_hub
 
 SIZE, CORES = 416, os.process_cpu_count()
 
@@ -111,6 +112,7 @@ def main() -> None:
     (work / "data.yaml").write_text(yaml.safe_dump({"path": str(work), "train": "train", "val": "val", "names": names}))
     (work / "yolo11n-mobilenet.yaml").write_text(yaml.safe_dump(architecture(len(names))))
 
+    cap_wait_for_hub()
     tasks.TorchVision = MobileNet
     model = YOLO(work / "yolo11n-mobilenet.yaml", task="detect")
     model.add_callback("on_predict_start", lambda predictor: torch.set_num_threads(CORES))

@@ -48,12 +48,16 @@ def load_transformer(settings: TrainSettings) -> Transformer | None:
     return None if name in (None, NO_TRANSFORMER) else _load(name, "transformer", partial(Transformer, pretrained=True))
 
 
+def cap_wait_for_hub() -> None:
+    hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+
+
 def _load[Network: (Trunk, Transformer)](name: str, role: str, build: Callable[[str], Network]) -> Network:
     """By timm's name, downloading if need be, or from a folder with timm's `config.json` and weights."""
     is_folder = Path(name).is_dir()
     if not is_folder and not timm.is_model(name):
         raise UserError(f"The {role} {name} is neither a timm model nor a folder.")
-    hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+    cap_wait_for_hub()
     try:
         return build(f"local-dir:{name}" if is_folder else name)
     except UserError:
