@@ -50,8 +50,7 @@ class TrainWorkspace(QWidget):
         self.more_button.setToolTip("Adds a detector to this run, on the labels that the run started with")
         self.distil_button = button("Distil", self._distil, "feather")
         self.distil_button.setToolTip(
-            "Teaches one small, fast detector what this run's ensemble has learnt, in the time set on the left. "
-            "Twice the time of training is best."
+            "Teaches one small, fast detector what this run's ensemble has learnt, in the time set on the left"
         )
         self.review_button = button("", lambda: session.workspace_wanted.emit(REVIEW), "clipboard-check-outline")
         self.label_button = button("Label with suggestions", self._go_on_labelling, "vector-rectangle")
